@@ -1,0 +1,54 @@
+# `make` builds the library and the command. See the README for the other targets.
+
+BUILD    ?= build
+CFLAGS   ?= -O2 -g
+# For example SANITIZE=thread, with a BUILD folder of its own.
+SANITIZE ?=
+# CI sets this to -Werror.
+WERROR   ?=
+
+SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
+                                   -fno-omit-frame-pointer)
+TS_CPPFLAGS := -I. -D_GNU_SOURCE $(CPPFLAGS)
+TS_CFLAGS   := -std=gnu11 -Wall -Wextra $(WERROR) -fPIC -fvisibility=hidden -pthread \
+               $(SANITIZE_FLAGS) $(CFLAGS)
+TS_LDFLAGS  := -pthread $(SANITIZE_FLAGS) $(LDFLAGS)
+INIH        := -l:libinih.a
+
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
+
+POLICY_OBJECTS := $(call objects,policy/*.c)
+CONFIG_OBJECTS := $(call objects,config/*.c)
+SHIM_OBJECTS   := $(call objects,shim/*.c)
+HOOK_OBJECTS   := $(call objects,hooks/*.c hooks/*.S hooks/*/*.c)
+CLI_OBJECTS    := $(call objects,cli/*.c)
+
+.PHONY: product all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+product: $(BUILD)/libtiershim.so $(BUILD)/tiershim
+
+all: product
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(TS_CPPFLAGS) $(TS_CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/obj/%.o: %.S
+	@mkdir -p $(@D)
+	$(CC) $(TS_CPPFLAGS) -MMD -MP -c $< -o $@
+
+# -Bsymbolic-functions: a hook's address must be ours even when another preload has the same name.
+$(BUILD)/libtiershim.so: $(HOOK_OBJECTS) $(SHIM_OBJECTS) $(POLICY_OBJECTS) $(CONFIG_OBJECTS)
+	$(CC) -shared $(TS_LDFLAGS) -Wl,--exclude-libs,ALL,-Bsymbolic-functions,-z,nodelete \
+	    $(if $(SANITIZE),,-z defs) $^ $(INIH) -ldl -o $@
+
+$(BUILD)/tiershim: $(CLI_OBJECTS) $(CONFIG_OBJECTS) $(POLICY_OBJECTS)
+	$(CC) $(TS_LDFLAGS) $^ $(INIH) -o $@
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard tests/*.mk tests/*/*.mk)
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

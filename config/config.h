@@ -1,0 +1,60 @@
+/* Settings, merged from defaults, policy files, the environment and flags. */
+#ifndef TS_CONFIG_CONFIG_H
+#define TS_CONFIG_CONFIG_H
+
+#include "policy/rules.h"
+
+enum ts_mode { TS_MODE_AUTO, TS_MODE_PAGE, TS_MODE_SAFE, TS_MODE_OBSERVE, TS_MODE_OFF };
+enum ts_log_when { TS_LOG_ALWAYS, TS_LOG_ON_SPILL, TS_LOG_NEVER };
+enum ts_trace_level { TS_TRACE_OFF, TS_TRACE_MOVES, TS_TRACE_FULL };
+enum ts_log_level { TS_LEVEL_QUIET, TS_LEVEL_WARN, TS_LEVEL_INFO, TS_LEVEL_DEBUG };
+
+/* A size, a share of a tier, or neither: then its user works out the default. */
+struct ts_limit {
+    enum { TS_LIMIT_DEFAULT, TS_LIMIT_BYTES, TS_LIMIT_PERCENT } kind;
+    uint64_t bytes;
+    double percent;
+};
+
+struct ts_config {
+    char *policy;
+    enum ts_mode mode;
+    struct ts_limit hbm_limit;
+    struct ts_limit hbm_reserve;
+    struct ts_limit host_limit;
+    char *cxl_nodes;
+    char *cxl_dax;
+    struct ts_limit cxl_limit;
+    struct ts_rules rules;  /* with manage_above and spill */
+    uint64_t report_memory; /* 0 means real */
+    char *log_dir;          /* as written: see ts_expand_path */
+    enum ts_log_when log_when;
+    enum ts_trace_level trace;
+    uint64_t trace_limit;
+    enum ts_log_level log_level;
+    bool strict;
+};
+
+/* Receives one problem as a line of text, without prefix or newline. */
+typedef void ts_problem_fn(void *context, const char *text);
+
+/* Reads the policy files and the environment. A bad file is ignored whole and a bad variable
+ * alone, so *config is always usable. Problems are reported after *config is complete, so the
+ * callback may consult log_level. Returns their number. */
+unsigned ts_config_load(struct ts_config *config, ts_problem_fn *report, void *context);
+
+void ts_config_free(struct ts_config *config);
+
+/* The limit in bytes for a tier of `total` bytes, or `fallback` when none was set. */
+uint64_t ts_limit_bytes(const struct ts_limit *limit, uint64_t total, uint64_t fallback);
+
+/* Expands %h, %p, %q{VAR} and %%. Returns a malloc'd string, or NULL when out of memory. */
+char *ts_expand_path(const char *pattern);
+
+/* A size for people, such as "1.5 GiB". Use as ts_size_text(n).text within one expression. */
+struct ts_size_text {
+    char text[24];
+};
+struct ts_size_text ts_size_text(uint64_t bytes);
+
+#endif

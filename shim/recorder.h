@@ -1,0 +1,52 @@
+/* Counters, the JSON summary, the trace and the exit lines. docs/logs.md has the formats.
+ *
+ * Any thread may record, with any lock held: recording takes only a leaf lock, and files are
+ * written by the recorder's own thread. Records made before start or after finish are ignored. */
+#ifndef TS_SHIM_RECORDER_H
+#define TS_SHIM_RECORDER_H
+
+#include "config/config.h"
+#include "shim/shim.h"
+
+/* `config` must outlive the recorder. */
+void ts_recorder_start(const struct ts_config *config);
+/* Writes the files a last time and prints the exit lines. */
+void ts_recorder_finish(void);
+/* In a forked child: drops the parent's records and descriptors. Async-signal-safe. */
+void ts_recorder_forget(void);
+
+/* A device came into use, or the HBM that the program may hold on it changed. */
+void ts_record_device(int device, const char *vendor, const struct ts_device_facts *facts,
+                      uint64_t hbm_limit);
+
+/* `tier` is the first placement; `managed` says that tiershim made it; `rule` may be NULL. */
+void ts_record_allocation(int device, struct ts_span span, enum ts_tier tier, enum ts_route route,
+                          bool managed, const char *rule);
+void ts_record_free(int device, struct ts_span span);
+
+/* The program's bytes in a tier rose or fell. */
+void ts_record_held(enum ts_tier tier, int64_t change);
+/* Host memory that tiershim has pinned for a tier, used or not, rose or fell. */
+void ts_record_pinned(enum ts_tier tier, int64_t change);
+
+void ts_record_copy(int device, enum ts_tier from, enum ts_tier to, uint64_t bytes);
+/* A finished move of tiershim's, issued at ts_now() == started. */
+void ts_record_move(int device, enum ts_tier from, enum ts_tier to, struct ts_span span,
+                    uint64_t started);
+/* Dead memory was given up without a copy. */
+void ts_record_drop(int device, struct ts_span span);
+/* Host memory was mapped under the program's address, for kernels to use in place. */
+void ts_record_in_place(int device, struct ts_span span);
+/* A launch, copy or allocation waited for memory, from ts_now() == started until now. */
+void ts_record_wait(int device, uint64_t started);
+
+/* Whether the trace takes launches and tensors. */
+bool ts_recording_fully(void);
+/* Work was submitted. `uses` matters only when recording fully: an empty span is a pointer found
+ * in arguments, any other a range that is copied or set. Otherwise this only counts, lock-free. */
+void ts_record_work(int device, const void *stream, bool is_kernel, const struct ts_span *uses,
+                    size_t count);
+/* A birth (bytes > 0) or death (bytes < 0). Does nothing unless recording fully. */
+void ts_record_tensor(int device, uint64_t address, int64_t bytes);
+
+#endif

@@ -1,0 +1,135 @@
+/* What hooks tell the shim and ask of it, in no vendor's terms.
+ *
+ * Any thread may call these. A hook calls ts_enter first, and goes straight to the driver if that
+ * returns false; otherwise it makes its calls, the driver's among them, and then calls ts_leave. */
+#ifndef TS_SHIM_SHIM_H
+#define TS_SHIM_SHIM_H
+
+#include "shim/vendor.h"
+
+/* Where a call comes from: the calling thread's current device and context. */
+struct ts_origin {
+    const struct ts_vendor *vendor;
+    int device; /* below TS_MAX_DEVICES */
+    void *context;
+};
+
+/* Starts tiershim on first use: settings, logs, exit handlers. So call it only once the process
+ * is known to use an accelerator, which a current context proves. Returns false when tiershim is
+ * off, in a child forked after the start, and inside another hook on the same thread. */
+bool ts_enter(void);
+void ts_leave(void);
+/* As ts_enter, but returns false rather than start. For hooks with nothing to do before then. */
+bool ts_enter_if_started(void);
+
+/* ---- Allocation ---- */
+
+/* TS_OK: *address is mapped. TS_FULL: return the vendor's out-of-memory code. TS_PASS: call the
+ * driver, and then ts_vendor_allocated if that succeeds. */
+enum ts_status ts_allocate(const struct ts_origin *origin, uint64_t bytes, uint64_t *address);
+
+/* Ways to get device memory. All but the first are recorded and not tiered. */
+enum ts_route {
+    TS_ROUTE_PLAIN,
+    TS_ROUTE_PITCHED,
+    TS_ROUTE_STREAM_ORDERED,
+    TS_ROUTE_MAPPED, /* the program's own physical memory: `address` is its handle */
+    TS_ROUTE_MANAGED,
+    TS_ROUTE_COUNT
+};
+
+void ts_vendor_allocated(const struct ts_origin *origin, enum ts_route route, uint64_t address,
+                         uint64_t bytes);
+
+/* Call before the driver's free. TS_OK: the memory was ours, the device has been waited for, and
+ * the driver must not be called. TS_PASS: it is the vendor's, and now forgotten. */
+enum ts_status ts_free(uint64_t address);
+/* Call before the driver releases a handle that may have come by TS_ROUTE_MAPPED. */
+void ts_vendor_releasing(uint64_t handle);
+
+/* Call when the driver ran out of device memory; `bytes` is what it wanted, or 0 if unknown.
+ * Returns true if memory was given back to the driver, so that the call is worth repeating. */
+bool ts_make_room(const struct ts_origin *origin, uint64_t bytes);
+
+/* ---- Work on a stream: launches, copies, memsets ---- */
+
+struct ts_span {
+    uint64_t address;
+    uint64_t bytes;
+};
+
+/* One copy of the program's. A strided end's span runs from its first byte to its last. */
+struct ts_copy {
+    struct ts_span to, from; /* empty for an end without an address, such as an array */
+    /* TS_TIER_CPU or TS_TIER_HBM as the call declares it, or TS_TIER_COUNT where it does not. */
+    enum ts_tier to_tier, from_tier;
+    uint64_t bytes;
+};
+
+struct ts_work {
+    struct ts_origin origin;
+    void *stream; /* valid for fence_record on this thread: default streams are spelt out */
+
+    /* A kernel's arguments. Each span is host memory, scanned at multiples of 8 from its start. */
+    const struct ts_span *arguments;
+    size_t argument_count;
+    bool is_kernel;
+    bool arguments_unknown; /* the kernel may touch anything */
+
+    const struct ts_copy *copies;
+    size_t copy_count;
+    /* Device memory touched otherwise: memsets and stream memory operations. */
+    const struct ts_span *touched;
+    size_t touched_count;
+
+    struct ts_pass *pass; /* the shim's, from begin to end */
+};
+
+/* Waits until everything the work names is mapped, and keeps it so until the work has finished.
+ * On TS_OK call the driver and then ts_work_end. On TS_FULL return out-of-memory instead. */
+enum ts_status ts_work_begin(struct ts_work *work);
+void ts_work_end(struct ts_work *work, bool submitted);
+
+/* ---- The program's view ---- */
+
+struct ts_allocation {
+    uint64_t address;
+    uint64_t bytes; /* as requested */
+    uint64_t id;    /* never reused */
+    int device;
+    void *context;
+};
+
+/* True if `address` lies in an allocation that tiershim made, whatever its state. Never waits. */
+bool ts_find_allocation(uint64_t address, struct ts_allocation *found);
+
+/* Turns the driver's figures into those the program should see. free_bytes may be NULL. */
+void ts_adjust_memory_info(const struct ts_vendor *vendor, int device, uint64_t *free_bytes,
+                           uint64_t *total_bytes);
+
+/* ---- What ends paging ---- */
+
+/* Call before a capture begins and before a graph is instantiated or launched. Maps all memory of
+ * every device for good. Returns TS_OK or TS_FULL. */
+enum ts_status ts_graphs_used(void);
+
+/* Call before something outside the process's launches gets to reach the allocation at `address`.
+ * Maps it for good. Returns TS_OK, TS_FULL, or TS_PASS for memory that is not ours. */
+enum ts_status ts_escape(uint64_t address);
+
+/* Call after `accessor` was given access to the memory of device `owner`. */
+void ts_peer_enabled(const struct ts_vendor *vendor, int owner, int accessor);
+
+/* Call before a context is destroyed. Frees its allocations and stops using it. */
+void ts_context_ending(void *context);
+
+/* Call when a driver call reports an illegal address. Tells the user if paging may be why. */
+void ts_fault_seen(void);
+
+/* ---- Frameworks ---- */
+
+/* A tensor's birth (bytes > 0) or death (bytes < 0); `total` is the framework's own count of live
+ * bytes on that device afterwards. Never waits for the device or for a move. */
+void ts_tensor_event(int device, uint64_t address, int64_t bytes, uint64_t total);
+
+#endif

@@ -1,0 +1,89 @@
+/* What the shim asks of an accelerator's driver. Each folder under hooks/ supplies one table.
+ *
+ * Operations go straight to the driver, never through a hook. Any thread may call them, and the
+ * shim holds no lock while it does. All but describe, enter, fence_query and fence_release need
+ * the caller to be between enter and leave, or inside a hook with the program's context current. */
+#ifndef TS_SHIM_VENDOR_H
+#define TS_SHIM_VENDOR_H
+
+#include "policy/tier.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define TS_MAX_DEVICES 64
+
+enum ts_status {
+    TS_OK,
+    TS_PENDING, /* a fence has not been reached yet */
+    TS_FULL,    /* out of memory */
+    TS_FAULT,   /* the device touched an unmapped address; its context is lost */
+    TS_FAILED,  /* anything else */
+    TS_PASS     /* from the shim to a hook: not ours, so call the driver */
+};
+
+struct ts_device_facts {
+    char name[96];
+    uint64_t total_bytes;
+    uint64_t granularity; /* the larger of the device's and the host's, for create and map */
+    int numa_node;        /* nearest to the device; never negative */
+    bool can_remap;       /* reserve, create and map work */
+    bool can_map_host;    /* create works for TS_TIER_HOST */
+};
+
+/* What enter changed on this thread, for leave to restore. */
+struct ts_visit {
+    uintptr_t saved[3];
+};
+
+struct ts_fence;
+
+struct ts_vendor {
+    const char *name; /* as rules spell it */
+
+    enum ts_status (*describe)(int device, struct ts_device_facts *facts);
+    /* The driver's name for the last failure of an operation on this thread. */
+    const char *(*last_error)(void);
+
+    /* Makes `context` current and lets this thread call the driver while others capture graphs.
+     * Visits nest. */
+    enum ts_status (*enter)(void *context, struct ts_visit *visit);
+    void (*leave)(const struct ts_visit *visit);
+
+    enum ts_status (*free_memory)(uint64_t *bytes);
+    /* Waits for everything submitted to the current context. */
+    enum ts_status (*synchronize)(void);
+
+    enum ts_status (*reserve)(uint64_t bytes, uint64_t *address);
+    enum ts_status (*unreserve)(uint64_t address, uint64_t bytes);
+    /* Physical memory: TS_TIER_HBM on `device`, or TS_TIER_HOST on its nearest node. */
+    enum ts_status (*create)(int device, enum ts_tier tier, uint64_t bytes, uint64_t *handle);
+    enum ts_status (*release)(uint64_t handle);
+    /* A new mapping grants no access. */
+    enum ts_status (*map)(uint64_t address, uint64_t bytes, uint64_t handle);
+    /* Lets `devices` (one bit per ordinal) read and write a run of whole mappings. */
+    enum ts_status (*grant)(uint64_t address, uint64_t bytes, uint64_t devices);
+    /* Removes a run of whole mappings. Does not wait for the device. */
+    enum ts_status (*unmap)(uint64_t address, uint64_t bytes);
+
+    /* Pins ordinary memory for every context; *address is where devices see it. */
+    enum ts_status (*host_register)(void *memory, uint64_t bytes, uint64_t *address);
+    enum ts_status (*host_unregister)(void *memory);
+
+    /* A stream that never synchronises with the program's. */
+    enum ts_status (*stream_create)(void **stream);
+    enum ts_status (*stream_destroy)(void *stream);
+    /* Asynchronous, between any two addresses that the device can reach. */
+    enum ts_status (*copy)(uint64_t to, uint64_t from, uint64_t bytes, void *stream);
+
+    /* Marks the present end of one of our streams or, inside a hook, of ts_work.stream. */
+    enum ts_status (*fence_record)(void *stream, struct ts_fence **fence);
+    /* Marks the present end of every stream of the current context. A driver that cannot do so
+     * waits for them instead. */
+    enum ts_status (*fence_record_all)(struct ts_fence **fence);
+    /* TS_OK once reached, which includes its context having been destroyed. */
+    enum ts_status (*fence_query)(struct ts_fence *fence);
+    void (*fence_release)(struct ts_fence *fence);
+};
+
+#endif
