@@ -48,8 +48,13 @@ void ts_config_free(struct ts_config *config);
 /* The limit in bytes for a tier of `total` bytes, or `fallback` when none was set. */
 uint64_t ts_limit_bytes(const struct ts_limit *limit, uint64_t total, uint64_t fallback);
 
-/* Expands %h, %p, %q{VAR} and %%. Returns a malloc'd string, or NULL when out of memory. */
+/* Expands a leading ~, %h, %p, %q{VAR} (to nothing when unset) and %%; any other % stays.
+ * Returns a malloc'd string, or NULL when out of memory. */
 char *ts_expand_path(const char *pattern);
+/* The first % that ts_expand_path would not understand, or NULL. */
+const char *ts_path_bad_placeholder(const char *pattern);
+/* The folder that replaces the first character of "~" or "~/...", or NULL for any other path. */
+const char *ts_path_home(const char *path);
 
 /* A size for people, such as "1.5 GiB". Use as ts_size_text(n).text within one expression. */
 struct ts_size_text {

@@ -7,6 +7,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Rules can name the device ordinals below this. */
+#define TS_RULE_DEVICES 64
+
 struct ts_rule {
     char *name;
     bool has_size_condition;   /* min_size or max_size was written */

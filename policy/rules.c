@@ -1,0 +1,38 @@
+#include "policy/rules.h"
+
+#include <string.h>
+
+static bool matches_device(const struct ts_rule *rule, int device)
+{
+    if (!rule->devices)
+        return true;
+    return device >= 0 && device < TS_RULE_DEVICES && (rule->devices >> device & 1);
+}
+
+static bool matches(const struct ts_rule *rule, const struct ts_request *request)
+{
+    if (rule->caller || request->bytes < rule->min_size || request->bytes > rule->max_size)
+        return false;
+    if (rule->vendor && (!request->vendor || strcmp(rule->vendor, request->vendor) != 0))
+        return false;
+    return matches_device(rule, request->device);
+}
+
+struct ts_placement ts_rules_place(const struct ts_rules *rules, const struct ts_request *request)
+{
+    bool small = request->bytes <= rules->manage_above;
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct ts_rule *rule = &rules->rule[i];
+        if ((rule->has_size_condition || !small) && matches(rule, request))
+            return (struct ts_placement){
+                .rule = rule,
+                .place = rule->place,
+                .spill = rule->has_spill ? rule->spill : rules->spill,
+            };
+    }
+
+    struct ts_placement placement = {.spill = rules->spill};
+    if (small)
+        placement.place = (struct ts_tier_list){.count = 1, .tier = {TS_TIER_HBM}};
+    return placement;
+}
