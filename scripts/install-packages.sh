@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Installs the Debian or Ubuntu packages that are missing for a purpose, and says so.
+set -euo pipefail
+
+# Each entry is package:what it provides, which is a command or a header. Looking for the thing
+# itself accepts an installation from any source.
+for_build=(make:make gcc:cc libc6-dev:stdio.h libinih-dev:ini.h uthash-dev:uthash.h)
+for_test=(libcmocka-dev:cmocka.h libjson-c-dev:json-c/json.h python3:python3)
+for_lint=(git:git clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck
+    python3-venv:ensurepip.py)
+
+case ${1:-} in
+build) wanted=("${for_build[@]}") ;;
+test) wanted=("${for_build[@]}" "${for_test[@]}") ;;
+lint) wanted=("${for_build[@]}" "${for_test[@]}" "${for_lint[@]}") ;;
+*)
+    echo "usage: $0 build|test|lint" >&2
+    exit 2
+    ;;
+esac
+
+is_present() {
+    # shellcheck disable=SC2086 # CC and CPPFLAGS may hold several words, as they may for make
+    case $1 in
+    *.h) ${CC:-cc} ${CPPFLAGS:-} -include "$1" -E -x c /dev/null ;;
+    *.py) python3 -c "import ${1%.py}" ;;
+    *) command -v "$1" ;;
+    esac >/dev/null 2>&1
+}
+
+missing=()
+for entry in "${wanted[@]}"; do
+    is_present "${entry#*:}" || missing+=("${entry%%:*}")
+done
+[ "${#missing[@]}" -gt 0 ] || exit 0
+
+if ! command -v apt-get >/dev/null; then
+    echo "Please install this system's equivalents of these Debian packages: ${missing[*]}" >&2
+    exit 1
+fi
+
+echo "Installing missing packages: ${missing[*]}"
+# sudo may ask for a password only where someone can type it.
+if [ "$(id -u)" -eq 0 ]; then
+    as_root=()
+elif sudo -n true 2>/dev/null || { [ -t 0 ] && command -v sudo >/dev/null && sudo -v; }; then
+    as_root=(sudo)
+else
+    echo "That needs root. Run this as root, then try again:" >&2
+    echo "    apt-get update && apt-get install ${missing[*]}" >&2
+    exit 1
+fi
+
+# One unreachable repository need not stop the installation.
+"${as_root[@]}" apt-get update -qq || echo "apt-get update failed; using the lists at hand" >&2
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}"

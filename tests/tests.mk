@@ -1,0 +1,63 @@
+# Tests and linters. Other test makefiles add what they need with `test-programs: <files>`.
+
+TEST_JOBS ?= $(shell nproc)
+TEST_LIBS := -lcmocka -ljson-c $(INIH) -ldl -lm
+
+TEST_ARCHIVE := $(BUILD)/tests/libtested.a
+CMOCKA_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c tests/preload/test_*.c))
+
+.PHONY: test-programs check test-bench test test-gpu lint
+
+$(TEST_ARCHIVE): $(POLICY_OBJECTS) $(CONFIG_OBJECTS) $(SHIM_OBJECTS) \
+                 $(filter-out %/main.o,$(CLI_OBJECTS)) $(call objects,tests/support/*.c)
+	@mkdir -p $(@D)
+	rm -f $@
+	$(AR) qcs $@ $^
+
+$(CMOCKA_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(TEST_ARCHIVE)
+	@mkdir -p $(@D)
+	$(CC) $(TS_LDFLAGS) $^ $(TEST_LIBS) -o $@
+
+test-programs: product $(CMOCKA_TESTS)
+
+# One flavour of the build, as BUILD and SANITIZE give it.
+check: test-programs
+	@TS_BUILD=$(abspath $(BUILD)) TS_SANITIZE=$(SANITIZE) scripts/run-tests.sh $(CMOCKA_TESTS) \
+	    --driver=$(abspath $(BUILD))/emu $(EMU_TESTS)
+
+test-bench:
+	python3 -m unittest discover --start-directory tests/bench --top-level-directory .
+
+# A make that was given -j shares its job slots; any other uses every core.
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(TEST_JOBS)) --no-print-directory
+
+test:
+	@scripts/install-packages.sh test
+	@failed=; \
+	$(MAKE) $(PARALLEL) check || failed="$$failed plain"; \
+	$(MAKE) $(PARALLEL) check BUILD=$(BUILD)/asan SANITIZE=address,undefined || failed="$$failed asan"; \
+	$(MAKE) $(PARALLEL) check BUILD=$(BUILD)/tsan SANITIZE=thread || failed="$$failed tsan"; \
+	$(MAKE) $(PARALLEL) test-bench || failed="$$failed bench"; \
+	if [ -n "$$failed" ]; then echo "make test: failed:$$failed" >&2; exit 1; fi; \
+	echo "make test: passed plain, with ASan and UBSan, and with TSan"
+
+# Where the build was made elsewhere, run the script alone: it builds nothing.
+test-gpu:
+	@scripts/install-packages.sh test
+	@$(MAKE) $(PARALLEL) test-programs
+	@TS_BUILD=$(abspath $(BUILD)) tests/gpu/run.sh
+
+lint:
+	@scripts/install-packages.sh lint
+	@TS_BUILD=$(abspath $(BUILD)) scripts/lint.sh
+
+# Name the remedy for a missing library, in place of a compiler error.
+$(POLICY_OBJECTS) $(CONFIG_OBJECTS) $(SHIM_OBJECTS) $(HOOK_OBJECTS) $(CLI_OBJECTS): \
+    | $(BUILD)/obj/headers-found
+
+$(BUILD)/obj/headers-found:
+	@mkdir -p $(@D)
+	@$(CC) $(TS_CPPFLAGS) -include ini.h -include uthash.h -E -x c /dev/null >/dev/null 2>&1 || { \
+	    echo "tiershim needs a C compiler, inih and uthash." \
+	         "To install them: scripts/install-packages.sh build" >&2; exit 1; }
+	@touch $@
