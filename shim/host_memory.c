@@ -1,0 +1,259 @@
+#include "shim/host_memory.h"
+
+#include "policy/tier.h"
+#include "shim/ranks.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+
+#define UNKNOWN UINT64_MAX
+
+/* How each version of cgroups spells the same things. */
+static const struct cgroup_version {
+    const char *file_system;
+    const char *controller; /* as /proc/self/cgroup lists it */
+    const char *usual_mount;
+    struct {
+        const char *file, *key;
+    } limits[2];
+    const char *usage;
+    const char *active_cache, *inactive_cache; /* keys in memory.stat */
+} cgroup_versions[] = {
+    /* Past memory.high the kernel throttles a process until it shrinks, which pinned memory
+     * cannot do. */
+    {.file_system = "cgroup2",
+     .controller = "",
+     .usual_mount = "/sys/fs/cgroup",
+     .limits = {{"memory.max", ""}, {"memory.high", ""}},
+     .usage = "memory.current",
+     .active_cache = "active_file ",
+     .inactive_cache = "inactive_file "},
+    /* The hierarchical limit also covers ancestors that a container cannot see. */
+    {.file_system = "cgroup",
+     .controller = "memory",
+     .usual_mount = "/sys/fs/cgroup/memory",
+     .limits = {{"memory.limit_in_bytes", ""}, {"memory.stat", "hierarchical_memory_limit "}},
+     .usage = "memory.usage_in_bytes",
+     .active_cache = "total_active_file ",
+     .inactive_cache = "total_inactive_file "},
+};
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t or_zero(uint64_t number)
+{
+    return number == UNKNOWN ? 0 : number;
+}
+
+static FILE *open_in(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+
+    if (snprintf(path, sizeof path, "%s/%s", folder, name) >= (int)sizeof path)
+        return NULL;
+    return fopen(path, "rce"); /* no cancellation point, closed on exec */
+}
+
+/* The bytes given on the first line that starts with `key`. UNKNOWN also stands for "max". */
+static uint64_t read_bytes(const char *folder, const char *name, const char *key)
+{
+    FILE *file = open_in(folder, name);
+    uint64_t bytes = UNKNOWN;
+    char line[256];
+
+    if (!file)
+        return UNKNOWN;
+    while (fgets(line, sizeof line, file)) {
+        if (strncmp(line, key, strlen(key)) != 0)
+            continue;
+        char *text = line + strlen(key);
+        text += strspn(text, " \t");
+        if (isdigit((unsigned char)*text)) {
+            bytes = strtoull(text, &text, 10);
+            if (strncmp(text, " kB", 3) == 0)
+                bytes = TS_KIB(bytes);
+        }
+        break;
+    }
+    fclose(file);
+    return bytes;
+}
+
+static struct ts_host_memory read_machine(const char *root)
+{
+    static const char meminfo[] = "proc/meminfo";
+    struct ts_host_memory memory = {.total = read_bytes(root, meminfo, "MemTotal:"),
+                                    .available = read_bytes(root, meminfo, "MemAvailable:")};
+
+    if (memory.total == UNKNOWN) { /* no /proc, or no descriptor left to read it with */
+        struct sysinfo kernel = {0};
+
+        sysinfo(&kernel);
+        memory.total = (uint64_t)kernel.totalram * kernel.mem_unit;
+        memory.available = (uint64_t)kernel.freeram * kernel.mem_unit;
+    } else if (memory.available == UNKNOWN) {
+        memory.available = or_zero(read_bytes(root, meminfo, "MemFree:")) +
+                           or_zero(read_bytes(root, meminfo, "Inactive(file):"));
+    }
+    return memory;
+}
+
+/* Whether a comma-separated list has `word`. The empty list has the empty word. */
+static bool lists(char *list, const char *word)
+{
+    for (const char *item; (item = strsep(&list, ","));)
+        if (strcmp(item, word) == 0)
+            return true;
+    return false;
+}
+
+/* Our cgroup's path within its hierarchy, malloc'd, or NULL. Lines are "id:controllers:path". */
+static char *find_group(const char *root, const struct cgroup_version *version)
+{
+    FILE *file = open_in(root, "proc/self/cgroup");
+    char *line = NULL, *group = NULL;
+    size_t capacity = 0;
+
+    if (!file)
+        return NULL;
+    while (!group && getline(&line, &capacity, file) > 0) {
+        char *rest = line;
+
+        strsep(&rest, ":");
+        char *controllers = strsep(&rest, ":");
+        if (rest && lists(controllers, version->controller))
+            group = strndup(rest, strcspn(rest, "\n"));
+    }
+    free(line);
+    fclose(file);
+    return group;
+}
+
+/* Undoes the octal escapes of mountinfo, such as \040. */
+static char *unescape(char *text)
+{
+    char *to = text;
+
+    for (const char *from = text; *from; to++) {
+        if (*from == '\\' && strspn(from + 1, "01234567") >= 3) {
+            *to = (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0'));
+            from += 4;
+        } else {
+            *to = *from++;
+        }
+    }
+    *to = '\0';
+    return text;
+}
+
+/* The rest of `path` if it is `folder` or lies below it, otherwise NULL. */
+static const char *below(const char *folder, const char *path)
+{
+    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+
+    if (strncmp(path, folder, length) != 0 || (path[length] && path[length] != '/'))
+        return NULL;
+    return path + length;
+}
+
+static void apply_group(const char *folder, const struct cgroup_version *version,
+                        struct ts_host_memory *memory)
+{
+    uint64_t limit = least(read_bytes(folder, version->limits[0].file, version->limits[0].key),
+                           read_bytes(folder, version->limits[1].file, version->limits[1].key));
+
+    if (limit == UNKNOWN)
+        return;
+    /* These two lists leave out tmpfs and shared memory, which cannot be dropped. */
+    uint64_t cache = or_zero(read_bytes(folder, "memory.stat", version->active_cache)) +
+                     or_zero(read_bytes(folder, "memory.stat", version->inactive_cache));
+    uint64_t used = or_zero(read_bytes(folder, version->usage, ""));
+
+    used -= least(used, cache);
+    memory->total = least(memory->total, limit);
+    memory->available = least(memory->available, limit - least(limit, used));
+}
+
+/* Applies the group at `path` under a mount point, and each ancestor up to that point. */
+static void apply_ancestry(const char *root, const char *mount, const char *path,
+                           const struct cgroup_version *version, struct ts_host_memory *memory)
+{
+    char folder[PATH_MAX];
+    size_t top = strlen(root) + strlen(mount);
+
+    if (snprintf(folder, sizeof folder, "%s%s%s", root, mount, path) >= (int)sizeof folder)
+        return;
+    for (;;) {
+        apply_group(folder, version, memory);
+        char *slash = strrchr(folder + top, '/');
+        if (!slash)
+            return;
+        *slash = '\0';
+    }
+}
+
+/* A container mounts only a subtree, so a group's path must be taken from the mount's own root.
+ * Lines are "id parent device root point options... - type source options". */
+static bool apply_mounted(const char *root, const char *group, const struct cgroup_version *version,
+                          struct ts_host_memory *memory)
+{
+    FILE *file = open_in(root, "proc/self/mountinfo");
+    char *line = NULL;
+    size_t capacity = 0;
+    bool found = false;
+
+    if (!file)
+        return false;
+    while (getline(&line, &capacity, file) > 0) {
+        char *head = line, *tail = strstr(line, " - ");
+
+        if (!tail)
+            continue;
+        *tail = '\0';
+        tail += strlen(" - ");
+        const char *type = strsep(&tail, " ");
+        strsep(&tail, " ");
+        if (strcmp(type, version->file_system) != 0 ||
+            (*version->controller && !lists(strsep(&tail, "\n"), version->controller)))
+            continue;
+
+        for (int skipped = 0; skipped < 3; skipped++)
+            strsep(&head, " ");
+        char *subtree = strsep(&head, " ");
+        char *mount = strsep(&head, " ");
+        const char *path = mount ? below(unescape(subtree), group) : NULL;
+        if (path) {
+            apply_ancestry(root, unescape(mount), path, version, memory);
+            found = true;
+        }
+    }
+    free(line);
+    fclose(file);
+    return found;
+}
+
+struct ts_host_memory ts_host_memory_read(const char *root)
+{
+    struct ts_host_memory memory = read_machine(root);
+    int ranks = ts_ranks_read().local_size;
+
+    for (size_t i = 0; i < sizeof cgroup_versions / sizeof *cgroup_versions; i++) {
+        const struct cgroup_version *version = &cgroup_versions[i];
+        char *group = find_group(root, version);
+
+        if (group && !apply_mounted(root, group, version, &memory))
+            apply_ancestry(root, version->usual_mount, group, version, &memory);
+        free(group);
+    }
+    memory.available = least(memory.available, memory.total);
+    memory.ranks = ranks > 1 ? (unsigned)ranks : 1;
+    return memory;
+}
