@@ -16,14 +16,37 @@ struct ts_limit {
     double percent;
 };
 
+/* Where a value was set. Each kind beats those before it. */
+struct ts_source {
+    enum ts_source_kind {
+        TS_FROM_DEFAULT,
+        TS_FROM_SYSTEM_FILE,
+        TS_FROM_USER_FILE,
+        TS_FROM_VARIABLE,
+        TS_FROM_FLAG
+    } kind;
+    unsigned line; /* for the two files */
+};
+
+enum ts_file_state {
+    TS_FILE_ABSENT,
+    TS_FILE_READ,
+    TS_FILE_IGNORED, /* it has problems */
+    TS_FILE_SAME     /* the user's file is the system's, which is read once */
+};
+
+#define TS_SYSTEM_POLICY "/etc/tiershim.conf"
+/* Room for the option table. */
+#define TS_MAX_OPTIONS 32
+
 struct ts_config {
-    char *policy;
+    char *policy; /* the user's file, whether or not it exists; NULL without a home folder */
     enum ts_mode mode;
     struct ts_limit hbm_limit;
     struct ts_limit hbm_reserve;
     struct ts_limit host_limit;
-    char *cxl_nodes;
-    char *cxl_dax;
+    char *cxl_nodes; /* NULL means detect */
+    char *cxl_dax;   /* NULL means detect */
     struct ts_limit cxl_limit;
     struct ts_rules rules;  /* with manage_above and spill */
     uint64_t report_memory; /* 0 means real */
@@ -33,6 +56,10 @@ struct ts_config {
     uint64_t trace_limit;
     enum ts_log_level log_level;
     bool strict;
+
+    struct ts_source source[TS_MAX_OPTIONS]; /* in the order of ts_options */
+    const char *system_path;
+    enum ts_file_state system_file, user_file;
 };
 
 /* Receives one problem as a line of text, without prefix or newline. */
@@ -40,8 +67,29 @@ typedef void ts_problem_fn(void *context, const char *text);
 
 /* Reads the policy files and the environment. A bad file is ignored whole and a bad variable
  * alone, so *config is always usable. Problems are reported after *config is complete, so the
- * callback may consult log_level. Returns their number. */
+ * callback may consult log_level. Returns their number, which is not that of the lines: a long
+ * list is cut short, and unless `strict` is set a last line names each ignored file.
+ * Only one thread may load at a time. */
 unsigned ts_config_load(struct ts_config *config, ts_problem_fn *report, void *context);
+
+struct ts_config_inputs {
+    const char *system_path;          /* must outlive the config */
+    const char *flag[TS_MAX_OPTIONS]; /* values in the order of ts_options; NULL where not given */
+    bool stops_on_problems;           /* the caller will not go on, so call no file "ignored" */
+};
+
+/* ts_config_load, for the command and for tests. */
+unsigned ts_config_load_from(struct ts_config *config, const struct ts_config_inputs *inputs,
+                             ts_problem_fn *report, void *context);
+
+#define TS_TIER_BIT(tier) (1u << (tier))
+/* The tiers that tiershim can provide. */
+#define TS_AVAILABLE_TIERS (TS_TIER_BIT(TS_TIER_HBM) | TS_TIER_BIT(TS_TIER_HOST))
+
+/* Takes every tier that `available` lacks out of each `place` and `spill`; an emptied `place` is
+ * auto. Reports and counts the lists that lost a tier, except for the default `spill`. */
+unsigned ts_config_keep_tiers(struct ts_config *config, unsigned available, ts_problem_fn *report,
+                              void *context);
 
 void ts_config_free(struct ts_config *config);
 

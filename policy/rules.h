@@ -16,11 +16,13 @@ struct ts_rule {
     uint64_t min_size;         /* inclusive */
     uint64_t max_size;         /* inclusive; UINT64_MAX when not written */
     uint64_t devices;          /* one bit per ordinal; 0 matches any */
-    char *vendor;              /* NULL matches any */
+    char *vendor;              /* in lower case; NULL matches any */
     char *caller;              /* a glob; no stacks are taken, so a rule with one never matches */
     struct ts_tier_list place; /* empty means auto */
     bool has_spill;
     struct ts_tier_list spill;
+    const char *file; /* where it was written, for messages */
+    unsigned line;
 };
 
 struct ts_rules {
