@@ -1,0 +1,107 @@
+#include "cli/cli.h"
+
+#include "cli/flags.h"
+#include "config/guess.h"
+#include "config/text.h"
+#include "include/tiershim.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct ts_command commands[] = {
+    {"run", ts_command_run, "[FLAG...] [--] COMMAND [ARGUMENT...]",
+     "Check the settings, then run a command with libtiershim.so preloaded.", true},
+    {"check", ts_command_check, "[FLAG...] [FILE]",
+     "Show each setting with its origin, the rules in order, and any problems.", true},
+    {0},
+};
+
+int ts_cli_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    /* Keeps the order of lines when both streams go to one pipe. */
+    fflush(stdout);
+    fputs("tiershim: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+    return TS_EXIT_USAGE;
+}
+
+void ts_cli_problem(void *context, const char *text)
+{
+    (void)context;
+    ts_cli_error("%s", text);
+}
+
+bool ts_cli_is_help(const char *argument)
+{
+    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+}
+
+static void print_usage(const struct ts_command *command, FILE *out)
+{
+    fprintf(out, "  tiershim %s %s\n      %s\n", command->name, command->arguments,
+            command->summary);
+}
+
+static void print_overview(FILE *out)
+{
+    fputs("tiershim runs programs that need more memory than their GPU has.\n\nUsage:\n", out);
+    for (const struct ts_command *command = commands; command->name; command++)
+        print_usage(command, out);
+    fputs("  tiershim --help | --version\n", out);
+}
+
+void ts_cli_help(const struct ts_command *command)
+{
+    puts("Usage:");
+    print_usage(command, stdout);
+    if (command->takes_settings)
+        ts_flags_help();
+}
+
+static int dispatch(char **arguments, const char *system_policy)
+{
+    const char *name = arguments[0];
+    if (!name) {
+        print_overview(stderr);
+        return TS_EXIT_USAGE;
+    }
+    if (ts_cli_is_help(name) || strcmp(name, "help") == 0) {
+        print_overview(stdout);
+        ts_flags_help();
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(name, "--version") == 0) {
+        puts("tiershim " TIERSHIM_VERSION);
+        return EXIT_SUCCESS;
+    }
+
+    struct ts_guess guess = {.typed = name};
+    for (const struct ts_command *command = commands; command->name; command++) {
+        if (strcmp(name, command->name) == 0)
+            return command->run(&(struct ts_invocation){arguments + 1, system_policy, command});
+        ts_guess_consider(&guess, command->name);
+    }
+    ts_guess_consider(&guess, "--help");
+    ts_guess_consider(&guess, "--version");
+    /* "torchrun" contains "run", but is a program to be run. */
+    if (guess.best && ts_name_distance(name, guess.best) <= 2)
+        return ts_cli_error("unknown command '%s'; did you mean %s?", name, guess.best);
+    return ts_cli_error("unknown command '%s'; did you mean `tiershim run %s ...`?",
+                        ts_excerpt(name).text, ts_excerpt(name).text);
+}
+
+int ts_cli_main(char **argv, const char *system_policy)
+{
+    int status = dispatch(argv + 1, system_policy);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    ts_cli_error("cannot write the output: %s", strerror(errno));
+    return status ? status : EXIT_FAILURE;
+}

@@ -1,0 +1,23 @@
+/* The option table as flags. */
+#ifndef TS_CLI_FLAGS_H
+#define TS_CLI_FLAGS_H
+
+#include "cli/cli.h"
+#include "config/config.h"
+
+struct ts_flags {
+    struct ts_config_inputs inputs; /* values are checked when these are loaded */
+    char **rest;                    /* the arguments not read yet */
+    bool ended;                     /* by "--" */
+    int status;                     /* to exit with, when ts_flags_read returns false */
+};
+
+struct ts_flags ts_flags_start(const struct ts_invocation *invocation);
+
+/* Reads flags up to the next argument that is none; of a repeated flag the last counts. Returns
+ * false if the command should end now, after an error or --help. */
+bool ts_flags_read(struct ts_flags *flags, const struct ts_command *command);
+
+void ts_flags_help(void);
+
+#endif

@@ -1,0 +1,119 @@
+#include "cli/preload.h"
+
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LIBRARY "libtiershim.so"
+
+/* The dynamic loader splits LD_PRELOAD at these, and has no escape. */
+static const char separators[] = " :";
+
+/* Looks in `subfolder` of the folder that `path` names up to `end`. */
+static char *library_in(const char *path, const char *end, const char *subfolder)
+{
+    char *library;
+    if (asprintf(&library, "%.*s%s/" LIBRARY, (int)(end - path), path, subfolder) < 0)
+        return NULL;
+    if (access(library, R_OK) == 0)
+        return library;
+    free(library);
+    return NULL;
+}
+
+char *ts_library_path(void)
+{
+    char *self = realpath("/proc/self/exe", NULL);
+    if (!self) {
+        ts_cli_error("cannot find my own executable through /proc/self/exe: %s", strerror(errno));
+        return NULL;
+    }
+    char *folder_end = strrchr(self, '/');
+    *folder_end = '\0';
+    const char *parent_end = folder_end > self ? strrchr(self, '/') : self;
+
+    char *library = library_in(self, folder_end, "");
+    if (!library)
+        library = library_in(self, parent_end, "/lib");
+    if (!library)
+        library = library_in(self, parent_end, "/lib64");
+    if (!library)
+        ts_cli_error(
+            "found no readable " LIBRARY
+            " in %s/, or in lib/ or lib64/ beside it; keep the command and the library together",
+            self);
+    free(self);
+    return library;
+}
+
+static bool can_be_preloaded(const char *path)
+{
+    static const char *const expanded[] = {"$ORIGIN", "${ORIGIN}", "$LIB",
+                                           "${LIB}",  "$PLATFORM", "${PLATFORM}"};
+    const char *obstacle = strchr(path, ' ') ? "a space" : strchr(path, ':') ? "a colon" : NULL;
+    for (size_t i = 0; i < sizeof expanded / sizeof *expanded; i++)
+        if (strstr(path, expanded[i]))
+            obstacle = expanded[i];
+    if (obstacle)
+        ts_cli_error(
+            "LD_PRELOAD cannot name %s, because the path holds %s; move tiershim to another folder",
+            path, obstacle);
+    return !obstacle;
+}
+
+enum entry_kind { ASAN_RUNTIME, TIERSHIM, OTHER };
+
+static enum entry_kind classify(const char *entry, size_t length)
+{
+    static const struct {
+        const char *prefix;
+        enum entry_kind kind;
+    } known[] = {
+        {"libasan.so", ASAN_RUNTIME},
+        {"libclang_rt.asan", ASAN_RUNTIME},
+        {LIBRARY, TIERSHIM},
+    };
+    const char *slash = memrchr(entry, '/', length);
+    const char *name = slash ? slash + 1 : entry;
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+        if (strncmp(name, known[i].prefix, strlen(known[i].prefix)) == 0)
+            return known[i].kind;
+    return OTHER;
+}
+
+/* Copies the entries of one kind, each followed by a colon. */
+static char *append_entries(char *out, const char *list, enum entry_kind kind)
+{
+    while (*(list += strspn(list, separators))) {
+        size_t length = strcspn(list, separators);
+        if (classify(list, length) == kind) {
+            out = mempcpy(out, list, length);
+            *out++ = ':';
+        }
+        list += length;
+    }
+    return out;
+}
+
+char *ts_preload_list(const char *library, const char *existing)
+{
+    if (!can_be_preloaded(library))
+        return NULL;
+    existing = existing ? existing : "";
+    char *list = malloc(strlen(library) + strlen(existing) + sizeof "::");
+    if (!list) {
+        ts_cli_error("out of memory");
+        return NULL;
+    }
+    /* ASan aborts unless it comes first. Another copy of tiershim would hook every call twice. */
+    char *end = append_entries(list, existing, ASAN_RUNTIME);
+    end = stpcpy(end, library);
+    *end++ = ':';
+    end = append_entries(end, existing, OTHER);
+    end[-1] = '\0';
+    return list;
+}

@@ -1,0 +1,13 @@
+/* Finding libtiershim.so and naming it in LD_PRELOAD. */
+#ifndef TS_CLI_PRELOAD_H
+#define TS_CLI_PRELOAD_H
+
+/* The library that belongs to this executable: beside it, or in ../lib or ../lib64. Returns a
+ * malloc'd absolute path, or NULL after saying why. */
+char *ts_library_path(void);
+
+/* The value of LD_PRELOAD that loads `library` once, before all of `existing` (which may be NULL)
+ * but an AddressSanitizer runtime. Returns a malloc'd string, or NULL after saying why. */
+char *ts_preload_list(const char *library, const char *existing);
+
+#endif
