@@ -42,6 +42,7 @@ enum ts_trace_end {
     TS_END_EXIT = 0,
     TS_END_LIMIT = 1,     /* trace_limit was reached, and the program went on */
     TS_END_NO_MEMORY = 2, /* a record could not be buffered, and the program went on */
+    TS_END_OTHER /* never written: what the reader makes of a reason from a later release */
 };
 
 enum { TS_DEVICE_CAN_REMAP = 1, TS_DEVICE_CAN_MAP_HOST = 2 };

@@ -1,0 +1,53 @@
+/* A process's figures at one moment, and the two ways they are shown. */
+#ifndef TS_SHIM_RECORDER_SUMMARY_H
+#define TS_SHIM_RECORDER_SUMMARY_H
+
+#include "shim/recorder_counters.h"
+#include "shim/recorder_process.h"
+#include "shim/trace_writer.h"
+
+#define TS_SUMMARY_FORMAT 1
+
+enum ts_trace_state {
+    TS_TRACE_NOT_KEPT,
+    TS_TRACE_RECORDING,
+    TS_TRACE_COMPLETE,
+    /* The rest stopped before the program did. */
+    TS_TRACE_AT_LIMIT,
+    TS_TRACE_OUT_OF_MEMORY,
+    TS_TRACE_UNWRITABLE,
+};
+
+static inline bool ts_trace_is_truncated(enum ts_trace_state state)
+{
+    return state >= TS_TRACE_AT_LIMIT;
+}
+
+struct ts_summary {
+    const struct ts_config *config;
+    const struct ts_process *process;
+    struct ts_counters *counters;
+    uint64_t launches, other_work;
+    uint64_t elapsed_ns;
+    bool exited;
+    enum ts_trace_state trace_state;
+    uint64_t trace_bytes; /* in the file */
+};
+
+/* The JSON document, for the caller to free. Its data is NULL when out of memory. */
+struct ts_bytes ts_summary_json(const struct ts_summary *summary);
+
+/* The exit lines. `stem` is the files' path without its ending, or NULL if they are not current. */
+void ts_summary_say(const struct ts_summary *summary, const char *stem);
+
+static inline const char *ts_logged_mode(enum ts_mode mode)
+{
+    static const char *const names[] = {[TS_MODE_AUTO] = "auto",
+                                        [TS_MODE_PAGE] = "page",
+                                        [TS_MODE_SAFE] = "safe",
+                                        [TS_MODE_OBSERVE] = "observe",
+                                        [TS_MODE_OFF] = "off"};
+    return names[mode];
+}
+
+#endif
