@@ -1,0 +1,77 @@
+"""What the benchmark compares: a workload, a memory limit, and the runners that take turns."""
+
+import enum
+from dataclasses import dataclass, replace
+
+from workloads import PEERS, WORKLOADS
+
+GIB = 1 << 30
+# What CUDA programs can use of an "80 GB" H100.
+CARD_80_GB = int(79.2 * GIB)
+
+RUNNERS = ("native", "tiershim", *PEERS)
+
+
+class Goal(enum.Enum):
+    SPEED = "speed"  # of a job that overflows
+    OVERHEAD = "overhead"  # on a job that fits
+    IDENTITY = "identity"  # of results, by default at half of the native run's memory
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    workload: str
+    goal: Goal = Goal.SPEED
+    limit_bytes: int | None = None
+    card_bytes: int | None = None  # another process holds whatever the card has beyond this
+    runners: tuple[str, ...] = ("native", "tiershim")
+    steps: int = 14
+    # The others settle sooner than tiershim, which has to learn the job.
+    baseline_steps: int = 8
+
+    def steps_of(self, runner: str) -> int:
+        alike = runner == "tiershim" or self.goal is not Goal.SPEED
+        return self.steps if alike else self.baseline_steps
+
+
+CASES = {
+    case.name: case
+    for case in (
+        Case("llama1b", "llama1b", limit_bytes=32 * GIB),
+        Case("llama3b", "llama3b", limit_bytes=56 * GIB, runners=RUNNERS),
+        Case("llama3b-foreach", "llama3b-foreach", limit_bytes=56 * GIB),
+        Case("llama3b-accum", "llama3b-accum", limit_bytes=56 * GIB, steps=10, baseline_steps=4),
+        Case("llama7b", "llama7b", card_bytes=CARD_80_GB, steps=10),
+        # In this order, a steady drift in the machine's speed cancels out.
+        Case(
+            "fits",
+            "llama1b",
+            Goal.OVERHEAD,
+            runners=("native", "tiershim", "tiershim", "native"),
+            steps=30,
+        ),
+        Case("identical", "llama1b", Goal.IDENTITY, steps=10),
+        Case("tiny", "tiny", runners=RUNNERS, steps=4, baseline_steps=4),
+    )
+}
+
+DEFAULT_CASES = ("llama3b", "llama7b", "identical", "fits")
+
+
+def select_case(text: str) -> Case:
+    """Reads NAME or NAME:RUNNER,RUNNER... Raises ValueError with the cause."""
+    name, has_runners, runners = text.partition(":")
+    if name not in CASES:
+        raise ValueError(f"no case '{name}'; there are: {', '.join(CASES)}")
+    case = CASES[name]
+    if has_runners:
+        case = replace(case, runners=tuple(runners.split(",")))
+    for runner in case.runners:
+        if runner not in RUNNERS:
+            raise ValueError(f"no runner '{runner}'; there are: {', '.join(RUNNERS)}")
+    if case.goal is Goal.IDENTITY and case.runners[0] != "native":
+        raise ValueError(f"{name} must start with native, which the others are compared with")
+    if "torchao-gradients" in case.runners and WORKLOADS[case.workload].accumulation > 1:
+        raise ValueError(f"torchao cannot offload gradients in {name}, which accumulates them")
+    return case

@@ -1,0 +1,62 @@
+"""The offload libraries that the benchmark compares with, each in its fastest set-up."""
+
+import contextlib
+import os
+from typing import Any
+
+import torch
+from torch import distributed
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import CPUOffloadPolicy, MixedPrecisionPolicy, fully_shard
+
+
+def prepare(peer: str) -> dict[str, str]:
+    """Does what should not be timed. Returns the versions of the libraries it loaded."""
+    # Every peer runs AdamW on the CPU, where PyTorch would leave hyper-threads unused.
+    torch.set_num_threads(len(os.sched_getaffinity(0)))
+    if peer == "fsdp2":
+        return {}
+    import torchao
+
+    return {"torchao": torchao.__version__}
+
+
+def offload(peer: str, model: Any, learning_rate: float, stack: contextlib.ExitStack) -> Any:
+    """Sets the model up for the peer, and returns the optimizer. `stack` takes the clean-up."""
+    if peer == "fsdp2":
+        shard_with_cpu_offload(model, stack)
+        return torch.optim.AdamW(model.parameters(), lr=learning_rate, fused=True)
+
+    from torchao.optim import CPUOffloadOptimizer
+
+    return CPUOffloadOptimizer(
+        model.parameters(),
+        torch.optim.AdamW,
+        offload_gradients=peer == "torchao-gradients",
+        lr=learning_rate,
+        fused=True,
+    )
+
+
+def shard_with_cpu_offload(model: Any, stack: contextlib.ExitStack) -> None:
+    device = model.device.type
+    on_gpu = device == "cuda"
+    if on_gpu:
+        torch.cuda.set_device(model.device)
+    # One rank meets nobody, so its store needs neither a file nor a socket.
+    distributed.init_process_group(
+        "nccl" if on_gpu else "gloo", store=distributed.HashStore(), rank=0, world_size=1
+    )
+    stack.callback(distributed.destroy_process_group)
+
+    settings: dict[str, Any] = {
+        "mesh": init_device_mesh(device, (1,)),
+        "offload_policy": CPUOffloadPolicy(pin_memory=on_gpu),
+        # FSDP's own form of bf16 compute on fp32 weights.
+        "mp_policy": MixedPrecisionPolicy(param_dtype=torch.bfloat16, reduce_dtype=torch.float32),
+        # The bf16 weights fit, so they need not cross the link again for the backward pass.
+        "reshard_after_forward": False,
+    }
+    for layer in model.model.layers:
+        fully_shard(layer, **settings)
+    fully_shard(model, **settings)

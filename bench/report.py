@@ -1,0 +1,232 @@
+#!/usr/bin/env python3
+"""Renders the results of run.py as Markdown.
+
+A case in a later file replaces the same case in an earlier one, whole, so that every comparison
+is within one run.
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import figures
+from cases import GIB, Goal
+from json_file import Json, read_json
+from process import FINISHED
+
+FORMAT = 1
+BEGIN, END = "<!-- results: begin -->", "<!-- results: end -->"
+ABSENT = "-"
+NAMES = {
+    "torchao": "torchao `CPUOffloadOptimizer`",
+    "torchao-gradients": "torchao with `offload_gradients`",
+    "fsdp2": "FSDP2 CPU offload",
+}
+
+# Column titles and their cells.
+Row = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Measured:
+    case: Json
+    machine: Json
+    run_number: int
+
+    @property
+    def title(self) -> Row:
+        return {"Case": f"`{self.case['name']}`", "Run": str(self.run_number)}
+
+    def logged_runs(self) -> Iterator[tuple[Json, figures.Log]]:
+        for run in figures.runs_of(self.case, "tiershim"):
+            if log := figures.log_of(run):
+                yield run, log
+
+
+def gib(size: int | None) -> str:
+    return ABSENT if size is None else f"{size / GIB:.1f}"
+
+
+def link_text(machine: Json) -> str:
+    rates = machine["link_bytes_per_second"]
+    return " / ".join(f"{rates[way] / 1e9:.1f}" for way in ("to_device", "to_host", "each_way"))
+
+
+def machine_row(number: int, results: Json) -> Row:
+    machine = results["machine"]
+    versions: dict[str, str] = {"driver": machine["driver"]}
+    for case in results["cases"]:
+        for run in case["runs"]:
+            versions |= run["train"].get("versions", {})
+    return {
+        "Run": str(number),
+        "Date": results["date"],
+        "Machine": f"{machine['gpu']}, {gib(machine['total_bytes'])} GiB, {machine['cores']} CPUs",
+        "Software": ", ".join(f"{name} {version}" for name, version in versions.items()),
+        "Link in / out / each way at once, GB/s": link_text(machine),
+    }
+
+
+def runner_text(case: Json, run: Json) -> str:
+    runner: str = run["runner"]
+    parts = [NAMES.get(runner, runner)]
+    parts += [f"`{name}={value}`" for name, value in sorted(run["settings"].items())]
+    if "card_bytes" in case:
+        parts.append(f"{gib(case['card_bytes'])} GiB of the card free")
+    return ", ".join(parts)
+
+
+def runner_rows(measured: Measured) -> Iterator[Row]:
+    ours = figures.mean_steady_seconds(measured.case, "tiershim")
+    for run in measured.case["runs"]:
+        seconds = figures.steady_seconds(run) if run["status"] == FINISHED else None
+        yield measured.title | {
+            "Runner": runner_text(measured.case, run),
+            "Step, s": f"{seconds:.3f}" if seconds else run["status"],
+            "Step / tiershim's": f"{seconds / ours:.2f}" if seconds and ours else ABSENT,
+            "Live, GiB": gib(run["train"].get("peak_allocated_bytes")),
+            "Reserved, GiB": gib(run["train"].get("peak_reserved_bytes")),
+            "Driver, GiB": gib(run["peak_driver_bytes"]),
+            "Host RSS, GiB": gib(run["peak_rss_bytes"]),
+        }
+
+
+def native_excess(case: Json) -> int | None:
+    """What the driver holds for a native run beyond PyTorch's segments: the context and code."""
+    excesses = (
+        run["peak_driver_bytes"] - run["train"]["peak_reserved_bytes"]
+        for run in figures.runs_of(case, "native")
+    )
+    return max(excesses, default=None)
+
+
+def paging_rows(measured: Measured) -> Iterator[Row]:
+    rate = measured.machine["link_bytes_per_second"]["each_way"]
+    for run, log in measured.logged_runs():
+        paging = figures.paging_of(measured.case, run, log.limit_bytes, rate)
+        mark = "" if paging.has_native else " (no native)"
+        yield measured.title | {
+            "Live - limit = overflow, GiB": f"{gib(paging.live_bytes)} - {gib(log.limit_bytes)} = "
+            + gib(paging.overflow_bytes),
+            "Step, s": f"{figures.steady_seconds(run):.3f}",
+            "Bound, s": f"{paging.bound_seconds:.3f}{mark}",
+            "Warm-up cost, s": f"{paging.warm_up_seconds:.1f}{mark}",
+            "Steps": str(len(run["train"]["step_seconds"])),
+            "Moved out / in, GiB": f"{gib(log.moved_out_bytes)} / {gib(log.moved_in_bytes)}",
+            "Waiting, s": f"{log.waiting_seconds:.1f}",
+            "Pinned, GiB": gib(log.pinned_bytes),
+            "Driver - limit, GiB": gib(run["peak_driver_bytes"] - log.limit_bytes),
+            "Native's driver - reserved, GiB": gib(native_excess(measured.case)),
+        }
+
+
+def overhead_rows(measured: Measured) -> Iterator[Row]:
+    native = figures.mean_steady_seconds(measured.case, "native")
+    ours = figures.mean_steady_seconds(measured.case, "tiershim")
+    logs = [log for _, log in measured.logged_runs()]
+    if native and ours and logs:
+        yield measured.title | {
+            "Workload": f"`{measured.case['workload']}`",
+            "Native step, s": f"{native:.4f}",
+            "tiershim step, s": f"{ours:.4f}",
+            "Overhead": f"{ours / native - 1:+.2%}",
+            "Bytes moved": str(sum(log.moved_out_bytes + log.moved_in_bytes for log in logs)),
+        }
+
+
+def identity_rows(measured: Measured) -> Iterator[Row]:
+    reference, *others = measured.case["runs"]
+    for run in others:
+        if reference["status"] != FINISHED or run["status"] != FINISHED:
+            continue
+        difference = figures.first_difference(reference, run)
+        yield measured.title | {
+            "Workload": f"`{measured.case['workload']}`",
+            "Runner": runner_text(measured.case, run),
+            "Steps": str(len(run["train"]["losses"])),
+            "Against native": f"**differs** in {difference}" if difference else "bit-identical",
+        }
+
+
+def section(caption: str, rows: Sequence[Row]) -> str:
+    if not rows:
+        return ""
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
+    cells = ([cell.replace("|", "\\|") for cell in line] for line in lines)
+    return f"{caption}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in cells)
+
+
+def render(files: Sequence[Json]) -> str:
+    latest = {
+        case["name"]: Measured(case, results["machine"], number)
+        for number, results in enumerate(files, 1)
+        for case in results["cases"]
+    }.values()
+
+    def aimed_at(*goals: Goal) -> list[Measured]:
+        return [measured for measured in latest if Goal(measured.case["goal"]) in goals]
+
+    sections = [
+        section("**Runs.**", [machine_row(*numbered) for numbered in enumerate(files, 1)]),
+        section(
+            "**Steady step and peak memory.** Live and reserved are PyTorch's figures; "
+            "the driver's is sampled through NVML.",
+            [row for measured in latest for row in runner_rows(measured)],
+        ),
+        section(
+            "**Paging.** Moves and waiting cover the whole process. Where native did not run or "
+            "did not fit, live memory is that of tiershim's run, the bound is the link's alone, "
+            "and the warm-up cost includes what native would pay too.",
+            [row for each in aimed_at(Goal.SPEED, Goal.IDENTITY) for row in paging_rows(each)],
+        ),
+        section(
+            "**A job that fits.** Each step is the mean over that runner's processes.",
+            [row for measured in aimed_at(Goal.OVERHEAD) for row in overhead_rows(measured)],
+        ),
+        section(
+            "**Losses and final weights**, with deterministic kernels.",
+            [row for measured in aimed_at(Goal.IDENTITY) for row in identity_rows(measured)],
+        ),
+    ]
+    return "\n".join(filter(None, sections))
+
+
+def splice(page: str, tables: str) -> str:
+    before, _, rest = page.partition(BEGIN)
+    _, has_end, after = rest.partition(END)
+    if not has_end:
+        raise ValueError(f"the page needs the line {BEGIN} and, below it, {END}")
+    return f"{before}{BEGIN}\n\n{tables}\n{END}{after}"
+
+
+def read_results(path: Path) -> Json:
+    try:
+        results = read_json(path)
+    except ValueError as error:
+        raise ValueError(f"{path} is not JSON: {error}") from None
+    if not isinstance(results, dict) or results.get("format") != FORMAT or "cases" not in results:
+        raise ValueError(f"{path} does not hold results of run.py in format {FORMAT}")
+    return results
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", nargs="+", type=Path)
+    parser.add_argument(
+        "--into", type=Path, metavar="PAGE", help=f"replace what lies between {BEGIN} and {END}"
+    )
+    arguments = parser.parse_args()
+    try:
+        tables = render([read_results(path) for path in arguments.results])
+        if arguments.into:
+            arguments.into.write_text(splice(arguments.into.read_text(), tables))
+        else:
+            print(tables, end="")
+    except (OSError, ValueError) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()
