@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Runs test programs one after another, each under a time limit, and fails if any of them failed.
 #
-#   run-tests.sh PROGRAM... [--driver=FOLDER PROGRAM...]
+#   run-tests.sh PROGRAM... [--libraries=FOLDER PROGRAM...]
 #
-# Programs after --driver load their libraries from FOLDER first. Exit status 77 means skipped.
+# Programs after --libraries load their libraries from FOLDER first. Exit status 77 means skipped.
 set -u
 
 limit=${TS_TEST_TIMEOUT:-300}
@@ -19,7 +19,7 @@ passed=0
 skipped=0
 failures=()
 for program in "$@"; do
-    if [[ $program == --driver=* ]]; then
+    if [[ $program == --libraries=* ]]; then
         environment=("LD_LIBRARY_PATH=${program#*=}${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}")
         continue
     fi

@@ -6,7 +6,7 @@ TEST_LIBS := -lcmocka -ljson-c $(INIH) -ldl -lm
 TEST_ARCHIVE := $(BUILD)/tests/libtested.a
 CMOCKA_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c tests/preload/test_*.c))
 
-.PHONY: test-programs check test-bench test test-gpu lint
+.PHONY: test-programs check test-bench test gpu-test-programs test-gpu lint
 
 $(TEST_ARCHIVE): $(POLICY_OBJECTS) $(CONFIG_OBJECTS) $(SHIM_OBJECTS) \
                  $(filter-out %/main.o,$(CLI_OBJECTS)) $(call objects,tests/support/*.c)
@@ -23,10 +23,10 @@ test-programs: product $(CMOCKA_TESTS)
 # One flavour of the build, as BUILD and SANITIZE give it.
 check: test-programs
 	@TS_BUILD=$(abspath $(BUILD)) TS_SANITIZE=$(SANITIZE) scripts/run-tests.sh $(CMOCKA_TESTS) \
-	    --driver=$(abspath $(BUILD))/emu $(EMU_TESTS)
+	    --libraries=$(abspath $(BUILD))/emu $(EMU_TESTS)
 
 test-bench:
-	python3 -m unittest discover --start-directory tests/bench --top-level-directory .
+	PYTHONPATH=bench python3 -m unittest discover --verbose --start-directory tests/bench
 
 # A make that was given -j shares its job slots; any other uses every core.
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(TEST_JOBS)) --no-print-directory
@@ -41,10 +41,18 @@ test:
 	if [ -n "$$failed" ]; then echo "make test: failed:$$failed" >&2; exit 1; fi; \
 	echo "make test: passed plain, with ASan and UBSan, and with TSan"
 
-# Where the build was made elsewhere, run the script alone: it builds nothing.
+# All that tests/gpu/run.sh needs, with the test libraries, so that the build folder can be copied
+# to a machine that has a GPU and none of the packages.
+.SECONDEXPANSION:
+gpu-test-programs: product $$(EMU_TESTS)
+	@mkdir -p $(BUILD)/tests/gpu/lib
+	@printf '%s\n' $(EMU_TESTS:$(BUILD)/%=%) >$(BUILD)/tests/gpu/driver-tests
+	@ldd $(EMU_TESTS) | awk '/lib(cmocka|json-c)/ { print $$3 }' | sort -u | \
+	    xargs -r cp -t $(BUILD)/tests/gpu/lib
+
 test-gpu:
 	@scripts/install-packages.sh test
-	@$(MAKE) $(PARALLEL) test-programs
+	@$(MAKE) $(PARALLEL) gpu-test-programs
 	@TS_BUILD=$(abspath $(BUILD)) tests/gpu/run.sh
 
 lint:

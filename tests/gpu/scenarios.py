@@ -1,0 +1,169 @@
+"""PyTorch programs for the hardware tests. `scenarios.py NAME` prints its results as JSON."""
+
+import ctypes
+import hashlib
+import json
+import os
+import sys
+
+import torch
+from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+MIB = 1 << 20
+DEVICE = "cuda"
+
+
+def digest(*tensors):
+    hasher = hashlib.sha256()
+    for tensor in tensors:
+        hasher.update(tensor.detach().cpu().contiguous().view(torch.uint8).numpy())
+    return hasher.hexdigest()
+
+
+def filled(mebibytes, value):
+    return torch.full((mebibytes * MIB // 4,), value, dtype=torch.int32)
+
+
+class Ballast:
+    """1 GiB of tensors. Using them pushes others out of HBM."""
+
+    def __init__(self):
+        self.tensors = [filled(64, index) for index in range(16)]
+
+    def use(self):
+        for tensor in self.tensors:
+            tensor.add_(1)
+
+    def extremes(self):
+        return [[int(value) for value in tensor.aminmax()] for tensor in self.tensors]
+
+
+def train(steps):
+    """Weights, gradients and optimizer state alone take 2.3 GiB."""
+    vocabulary, width = 2048, 1024
+    layers = [nn.TransformerEncoderLayer(width, 16, 4 * width, batch_first=True) for _ in range(12)]
+    model = nn.Sequential(nn.Embedding(vocabulary, width), *layers, nn.Linear(width, vocabulary))
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
+    losses = []
+    for _ in range(steps):
+        tokens = torch.randint(vocabulary, (4, 512))
+        with (
+            torch.autocast(DEVICE, torch.bfloat16),
+            sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]),
+        ):
+            loss = nn.functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten())
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        losses.append(loss.item())
+    return {"losses": losses, "weights": digest(*model.parameters())}
+
+
+def training():
+    return train(steps=10)
+
+
+def brief_training():
+    return train(steps=2)
+
+
+def memset(tensor, value):
+    """PyTorch fills tensors with kernels, so this goes to the driver, on the default stream."""
+    status = ctypes.CDLL("libcuda.so.1").cuMemsetD32_v2(
+        ctypes.c_uint64(tensor.data_ptr()), value, ctypes.c_size_t(tensor.numel())
+    )
+    assert status == 0, status
+
+
+def one_large_tensor():
+    tensor = filled(768, 0)
+    count = tensor.numel()
+    torch.arange(count, out=tensor)
+    tensor.mul_(3)
+    after_kernels = digest(tensor)
+
+    tensor[: count // 2].copy_(tensor[count // 2 :])
+    from_host = torch.arange(count // 4, dtype=torch.int32, device="cpu")
+    tensor[count // 2 + 5 :][: len(from_host)].copy_(from_host)
+    after_copies = digest(tensor)
+
+    memset(tensor[count // 8 + 1 : -count // 8], 7)
+    tensor.add_(1)
+    return {"kernels": after_kernels, "copies": after_copies, "memset": digest(tensor)}
+
+
+def hidden_pointers():
+    """Operators whose kernels find their operands through arrays of pointers."""
+    roots = torch.randn(512, 96, 96)
+    matrices = roots @ roots.mT + 96 * torch.eye(96)
+    factors = torch.linalg.cholesky(matrices)
+    sides = torch.randn(512, 96, 64)
+    rows = torch.randn(8192, 1024, dtype=torch.bfloat16)
+    experts = torch.randn(8, 1024, 1024, dtype=torch.bfloat16)
+    ends = torch.arange(1, 9, dtype=torch.int32) * 1024
+    operators = {
+        "cholesky": lambda: torch.linalg.cholesky(matrices),
+        "cholesky_solve": lambda: torch.cholesky_solve(sides, factors),
+        "solve": lambda: torch.linalg.solve(matrices, sides),
+        "solve_triangular": lambda: torch.linalg.solve_triangular(factors, sides, upper=False),
+        "grouped_mm": lambda: torch._grouped_mm(rows, experts.mT, offs=ends),
+    }
+    ballast = Ballast()
+    digests = {name: [] for name in operators}
+    # The later rounds run with a forecast, and so with early evictions.
+    for _ in range(4):
+        for name, operator in operators.items():
+            ballast.use()
+            output = operator()
+            ballast.use()
+            digests[name].append(digest(output))
+    return {**digests, "ballast": ballast.extremes()}
+
+
+def graph():
+    ballast = Ballast()
+    weights, state = torch.randn(2048, 2048), torch.randn(2048, 2048)
+
+    def step():
+        state.copy_(torch.tanh(state @ weights / 32))
+        ballast.use()
+
+    # Libraries must have set themselves up before a capture, and on a side stream.
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        step()
+    torch.cuda.current_stream().wait_stream(side)
+
+    captured = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(captured, stream=side):
+        step()
+    for _ in range(3):
+        captured.replay()
+        ballast.use()
+    return {"state": digest(state), "ballast": ballast.extremes()}
+
+
+def exhaustion():
+    """Allocates 64 MiB at a time until refused, up to 4 GiB, and then carries on."""
+    tensors, refused = [], False
+    try:
+        while len(tensors) < 64:
+            tensors.append(filled(64, len(tensors)))
+    except torch.OutOfMemoryError:
+        refused = True
+    intact = [bool((tensor.cpu() == index).all()) for index, tensor in enumerate(tensors)]
+    tensors.clear()
+    return {"refused": refused, "intact": intact, "afterwards": int(filled(128, 5).add_(1).min())}
+
+
+if __name__ == "__main__":
+    os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+    torch.use_deterministic_algorithms(True)
+    # Filling new tensors would name each in a launch, and so hide a missed hidden pointer.
+    torch.utils.deterministic.fill_uninitialized_memory = False
+    torch.set_default_device(DEVICE)
+    torch.manual_seed(0)
+    results = globals()[sys.argv[1]]()
+    print(json.dumps({"results": results, "peak_bytes": torch.cuda.max_memory_allocated()}))
