@@ -75,6 +75,9 @@ def runner_text(case: Json, run: Json) -> str:
     parts += [f"`{name}={value}`" for name, value in sorted(run["settings"].items())]
     if "card_bytes" in case:
         parts.append(f"{gib(case['card_bytes'])} GiB of the card free")
+    # A job that only just fits is slowed by these, and then makes a flattering baseline.
+    if retries := run["train"].get("allocator_retries"):
+        parts.append(f"cache flushes for lack of memory: {retries}")
     return ", ".join(parts)
 
 

@@ -118,6 +118,7 @@ def main() -> None:
         if torch.cuda.is_initialized():
             result["peak_allocated_bytes"] = torch.cuda.max_memory_allocated()
             result["peak_reserved_bytes"] = torch.cuda.max_memory_reserved()
+            result["allocator_retries"] = torch.cuda.memory_stats().get("num_alloc_retries", 0)
         save()
 
     with contextlib.ExitStack() as stack:
