@@ -43,13 +43,13 @@ class Log:
 
 def log_of(run: Json) -> Log | None:
     log = run["log"]
-    if not log:
+    if not log.get("devices"):
         return None
     return Log(
-        limit_bytes=log["devices"][0]["hbm_limit_bytes"],
+        limit_bytes=log["devices"][0]["limit_bytes"],
         moved_out_bytes=sum(move["bytes"] for move in log["moves"] if move["from"] == "hbm"),
         moved_in_bytes=sum(move["bytes"] for move in log["moves"] if move["to"] == "hbm"),
-        pinned_bytes=sum(tier["peak_pinned_bytes"] for tier in log["tiers"].values()),
+        pinned_bytes=sum(tier["pinned_peak_bytes"] for tier in log["tiers"].values()),
         waiting_seconds=log["waits"]["seconds"],
     )
 

@@ -8,8 +8,8 @@ from cases import GIB
 from process import FINISHED, OUT_OF_MEMORY
 
 LOG = {
-    "devices": [{"hbm_limit_bytes": 50 * GIB}],
-    "tiers": {"hbm": {"peak_pinned_bytes": 0}, "host": {"peak_pinned_bytes": 25 * GIB}},
+    "devices": [{"limit_bytes": 50 * GIB}],
+    "tiers": {"hbm": {"pinned_peak_bytes": 0}, "host": {"pinned_peak_bytes": 25 * GIB}},
     "moves": [
         {"from": "hbm", "to": "host", "bytes": 7 * GIB},
         {"from": "host", "to": "hbm", "bytes": 5 * GIB},
