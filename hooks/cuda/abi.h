@@ -308,6 +308,15 @@ typedef struct {
     unsigned flags;
 } CUDA_MEMCPY3D_BATCH_OP;
 
+typedef struct {
+    size_t srcNumBytes, dstNumBytes;
+    cuuint32_t *dstActBytes;
+    const void *src;
+    void *dst;
+    unsigned algo;
+    uint8_t padding[20];
+} CUmemDecompressParams;
+
 /* ---- Stream memory operations ---- */
 
 typedef enum {

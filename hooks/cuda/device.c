@@ -1,0 +1,196 @@
+/* The device operations that the shim calls. shim/vendor.h has their contracts. */
+#include "hooks/cuda/driver.h"
+#include "hooks/cuda/fence.h"
+
+/* The driver says -1 on machines without NUMA, and then accepts node 0. */
+static int nearest_node(int device)
+{
+    int node = ts_cuda_attribute(device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, 0);
+
+    return node < 0 ? 0 : node;
+}
+
+static CUmemAllocationProp properties_of(int device, enum ts_tier tier)
+{
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED};
+
+    if (tier == TS_TIER_HBM) {
+        properties.location = (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, device};
+        /* As cuMemAlloc's memory is. */
+        properties.allocFlags.gpuDirectRDMACapable =
+            ts_cuda_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED,
+                              0) != 0;
+    } else {
+        properties.location = (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST_NUMA, nearest_node(device)};
+    }
+    return properties;
+}
+
+/* 0 if the driver cannot create such memory. */
+static size_t granularity_of(int device, enum ts_tier tier)
+{
+    CUmemAllocationProp properties = properties_of(device, tier);
+    size_t bytes;
+
+    if (TS_CU(cuMemGetAllocationGranularity, &bytes, &properties,
+              CU_MEM_ALLOC_GRANULARITY_MINIMUM) != CUDA_SUCCESS)
+        return 0;
+    return bytes;
+}
+
+static enum ts_status describe(int device, struct ts_device_facts *facts)
+{
+    struct ts_device_facts found = {.numa_node = nearest_node(device)};
+    size_t on_device = 0, on_host = 0;
+    CUresult result = TS_CU(cuDeviceGetName, found.name, sizeof found.name - 1, device);
+
+    if (result == CUDA_SUCCESS)
+        result = TS_CU(cuDeviceTotalMem_v2, &found.total_bytes, device);
+    if (result != CUDA_SUCCESS)
+        return ts_cuda_status(result);
+
+    if (ts_cuda_attribute(device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 0))
+        on_device = granularity_of(device, TS_TIER_HBM);
+    /* Drivers had host memory before they had an attribute for it. */
+    if (on_device &&
+        ts_cuda_attribute(device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
+                          1))
+        on_host = granularity_of(device, TS_TIER_HOST);
+
+    found.can_remap = on_device != 0;
+    found.can_map_host = on_host != 0;
+    found.granularity = on_host > on_device ? on_host : on_device;
+    *facts = found;
+    return TS_OK;
+}
+
+static enum ts_status free_memory(uint64_t *bytes)
+{
+    size_t total;
+
+    return ts_cuda_status(TS_CU(cuMemGetInfo_v2, bytes, &total));
+}
+
+static enum ts_status synchronize(void)
+{
+    return ts_cuda_status(TS_CU(cuCtxSynchronize));
+}
+
+static enum ts_status reserve(uint64_t bytes, uint64_t *address)
+{
+    CUdeviceptr reserved;
+    CUresult result = TS_CU(cuMemAddressReserve, &reserved, bytes, 0, 0, 0);
+
+    if (result == CUDA_SUCCESS)
+        *address = reserved;
+    return ts_cuda_status(result);
+}
+
+static enum ts_status unreserve(uint64_t address, uint64_t bytes)
+{
+    return ts_cuda_status(TS_CU(cuMemAddressFree, address, bytes));
+}
+
+static enum ts_status create(int device, enum ts_tier tier, uint64_t bytes, uint64_t *handle)
+{
+    CUmemAllocationProp properties = properties_of(device, tier);
+    CUmemGenericAllocationHandle created;
+    CUresult result = TS_CU(cuMemCreate, &created, bytes, &properties, 0);
+
+    if (result == CUDA_SUCCESS)
+        *handle = created;
+    return ts_cuda_status(result);
+}
+
+static enum ts_status release(uint64_t handle)
+{
+    return ts_cuda_status(TS_CU(cuMemRelease, handle));
+}
+
+static enum ts_status map(uint64_t address, uint64_t bytes, uint64_t handle)
+{
+    return ts_cuda_status(TS_CU(cuMemMap, address, bytes, 0, handle, 0));
+}
+
+static enum ts_status grant(uint64_t address, uint64_t bytes, uint64_t devices)
+{
+    CUmemAccessDesc access[TS_MAX_DEVICES];
+    size_t count = 0;
+
+    for (; devices; devices &= devices - 1)
+        access[count++] = (CUmemAccessDesc){{CU_MEM_LOCATION_TYPE_DEVICE, __builtin_ctzll(devices)},
+                                            CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    return count ? ts_cuda_status(TS_CU(cuMemSetAccess, address, bytes, access, count)) : TS_OK;
+}
+
+static enum ts_status unmap(uint64_t address, uint64_t bytes)
+{
+    return ts_cuda_status(TS_CU(cuMemUnmap, address, bytes));
+}
+
+static enum ts_status host_register(void *memory, uint64_t bytes, uint64_t *address)
+{
+    CUdeviceptr seen;
+    CUresult result = TS_CU(cuMemHostRegister_v2, memory, bytes,
+                            CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+
+    if (result != CUDA_SUCCESS)
+        return ts_cuda_status(result);
+    result = TS_CU(cuMemHostGetDevicePointer_v2, &seen, memory, 0);
+    if (result == CUDA_SUCCESS)
+        *address = seen;
+    else
+        TS_CU(cuMemHostUnregister, memory);
+    return ts_cuda_status(result);
+}
+
+static enum ts_status host_unregister(void *memory)
+{
+    return ts_cuda_status(TS_CU(cuMemHostUnregister, memory));
+}
+
+static enum ts_status stream_create(void **stream)
+{
+    CUstream created;
+    CUresult result = TS_CU(cuStreamCreate, &created, CU_STREAM_NON_BLOCKING);
+
+    if (result == CUDA_SUCCESS)
+        *stream = created;
+    return ts_cuda_status(result);
+}
+
+static enum ts_status stream_destroy(void *stream)
+{
+    return ts_cuda_status(TS_CU(cuStreamDestroy_v2, stream));
+}
+
+static enum ts_status copy(uint64_t to, uint64_t from, uint64_t bytes, void *stream)
+{
+    return ts_cuda_status(TS_CU(cuMemcpyAsync, to, from, bytes, stream));
+}
+
+const struct ts_vendor ts_cuda_vendor = {
+    .name = "cuda",
+    .describe = describe,
+    .last_error = ts_cuda_last_error,
+    .enter = ts_cuda_visit,
+    .leave = ts_cuda_end_visit,
+    .free_memory = free_memory,
+    .synchronize = synchronize,
+    .reserve = reserve,
+    .unreserve = unreserve,
+    .create = create,
+    .release = release,
+    .map = map,
+    .grant = grant,
+    .unmap = unmap,
+    .host_register = host_register,
+    .host_unregister = host_unregister,
+    .stream_create = stream_create,
+    .stream_destroy = stream_destroy,
+    .copy = copy,
+    .fence_record = ts_cuda_fence_record,
+    .fence_record_all = ts_cuda_fence_record_all,
+    .fence_query = ts_cuda_fence_query,
+    .fence_release = ts_cuda_fence_release,
+};

@@ -1,0 +1,86 @@
+#include "hooks/cuda/hook.h"
+
+static atomic_uint contexts_ended;
+
+/* Saves a driver call on each launch. */
+static TS_THREAD_LOCAL struct {
+    CUcontext context;
+    int device;
+    unsigned contexts_ended;
+} last_origin;
+
+static int current_device(void)
+{
+    CUdevice device;
+
+    if (TS_CU(cuCtxGetDevice, &device) != CUDA_SUCCESS || device >= TS_MAX_DEVICES)
+        return -1;
+    return device;
+}
+
+bool ts_cuda_origin(struct ts_origin *origin)
+{
+    CUcontext context = NULL;
+
+    if (TS_CU(cuCtxGetCurrent, &context) != CUDA_SUCCESS || !context)
+        return false;
+
+    unsigned ended = atomic_load_explicit(&contexts_ended, memory_order_relaxed);
+    if (context != last_origin.context || ended != last_origin.contexts_ended) {
+        int device = current_device();
+        if (device < 0)
+            return false;
+        last_origin.context = context;
+        last_origin.device = device;
+        last_origin.contexts_ended = ended;
+    }
+    *origin = (struct ts_origin){&ts_cuda_vendor, last_origin.device, context};
+    return true;
+}
+
+int ts_cuda_device_of(CUcontext context)
+{
+    struct ts_visit visit;
+
+    if (!context || ts_cuda_visit(context, &visit) != TS_OK)
+        return -1;
+    int device = current_device();
+    ts_cuda_end_visit(&visit);
+    return device;
+}
+
+void ts_cuda_forget_origins(void)
+{
+    contexts_ended++;
+}
+
+bool ts_cuda_enter_anywhere(struct ts_origin *origin)
+{
+    if (ts_cuda_origin(origin))
+        return ts_enter();
+    *origin = (struct ts_origin){&ts_cuda_vendor, -1, NULL};
+    return ts_enter_if_started();
+}
+
+struct ts_span ts_cuda_span(uint64_t address, uint64_t width, uint64_t rows, uint64_t row_pitch,
+                            uint64_t layers, uint64_t layer_pitch)
+{
+    uint64_t to_last_row, to_last_layer, bytes, end;
+
+    if (!address || !width || !rows || !layers ||
+        __builtin_mul_overflow(rows - 1, row_pitch, &to_last_row) ||
+        __builtin_mul_overflow(layers - 1, layer_pitch, &to_last_layer) ||
+        __builtin_add_overflow(to_last_layer, to_last_row, &bytes) ||
+        __builtin_add_overflow(bytes, width, &bytes) ||
+        __builtin_add_overflow(address, bytes, &end))
+        return (struct ts_span){0, 0};
+    return (struct ts_span){address, bytes};
+}
+
+void ts_cuda_report_fault(void)
+{
+    if (ts_enter_if_started()) {
+        ts_fault_seen();
+        ts_leave();
+    }
+}

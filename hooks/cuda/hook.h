@@ -1,0 +1,134 @@
+/* How a CUDA hook is declared, and what all hooks share.
+ *
+ * One declaration gives the export, its row in the table that dlsym and cuGetProcAddress use, and
+ * the head of a body. The body calls the driver through `real`; `default_stream` is what stream 0
+ * means to the variant that was called.
+ *
+ * The first ABI's forms with 32-bit device pointers are not hooked. They cannot name memory of
+ * ours, so whatever they allocate, copy or set is the driver's alone. */
+#ifndef TS_HOOKS_CUDA_HOOK_H
+#define TS_HOOKS_CUDA_HOOK_H
+
+#include "hooks/cuda/driver.h"
+#include "shim/shim.h"
+
+#define TS_UNPACK(...) __VA_ARGS__
+#define TS_AND(...) , ##__VA_ARGS__
+
+#define TS_CUDA_BODY(name, parameters)  \
+    static inline CUresult name##_body( \
+        __typeof__(name) *real, __attribute__((unused)) CUstream default_stream TS_AND parameters)
+
+/* Exports `name`, which runs the body of `base`. */
+#define TS_CUDA_ENTRY(name, base, default_stream, parameters, arguments)                        \
+    TS_EXPORT CUresult name parameters;                                                         \
+    TS_SYMBOL(static, name##_symbol, &ts_cuda_library, #name, name);                            \
+    CUresult name parameters                                                                    \
+    {                                                                                           \
+        __typeof__(name) *real = ts_symbol_target(&name##_symbol, __builtin_return_address(0)); \
+        if (!real)                                                                              \
+            return CUDA_ERROR_NOT_FOUND;                                                        \
+        if (ts_inside_hook)                                                                     \
+            return real arguments;                                                              \
+        ts_inside_hook = true;                                                                  \
+        CUresult result = base##_body(real, default_stream TS_AND arguments);                   \
+        if (result == CUDA_ERROR_ILLEGAL_ADDRESS)                                               \
+            ts_cuda_report_fault();                                                             \
+        ts_inside_hook = false;                                                                 \
+        return result;                                                                          \
+    }
+
+#define TS_CUDA_FIRST_ENTRY(name, parameters, arguments) \
+    TS_EXPORT CUresult name parameters;                  \
+    TS_CUDA_BODY(name, parameters);                      \
+    TS_CUDA_ENTRY(name, name, CU_STREAM_LEGACY, parameters, arguments)
+
+#define TS_CUDA_HOOK(name, parameters, arguments)    \
+    TS_CUDA_FIRST_ENTRY(name, parameters, arguments) \
+    TS_CUDA_BODY(name, parameters)
+
+/* A function and its per-thread-stream variant; `suffix` is _ptds or _ptsz. */
+#define TS_CUDA_STREAM_HOOK(name, suffix, parameters, arguments)                   \
+    TS_CUDA_FIRST_ENTRY(name, parameters, arguments)                               \
+    TS_CUDA_ENTRY(name##suffix, name, CU_STREAM_PER_THREAD, parameters, arguments) \
+    TS_CUDA_BODY(name, parameters)
+
+/* A function and its _v2, where both take the same parameters. */
+#define TS_CUDA_HOOK_AND_V2(name, parameters, arguments)                    \
+    TS_CUDA_FIRST_ENTRY(name, parameters, arguments)                        \
+    TS_CUDA_ENTRY(name##_v2, name, CU_STREAM_LEGACY, parameters, arguments) \
+    TS_CUDA_BODY(name, parameters)
+
+/* Evaluates `call` until it no longer runs out of memory or no more room can be made. */
+#define TS_CUDA_RETRY(origin, bytes, call)                                           \
+    ({                                                                               \
+        CUresult retried_;                                                           \
+        do                                                                           \
+            retried_ = (call);                                                       \
+        while (retried_ == CUDA_ERROR_OUT_OF_MEMORY && ts_make_room(origin, bytes)); \
+        retried_;                                                                    \
+    })
+
+/* Evaluates `call` while the memory that `work` names is mapped. Room is made between attempts,
+ * when the work holds nothing. */
+#define TS_CUDA_SUBMIT(work, call)                                                            \
+    ({                                                                                        \
+        CUresult submitted_;                                                                  \
+        do {                                                                                  \
+            enum ts_status begun_ = ts_work_begin(work);                                      \
+            if (begun_ != TS_OK) {                                                            \
+                submitted_ = ts_cuda_result(begun_);                                          \
+                break;                                                                        \
+            }                                                                                 \
+            submitted_ = (call);                                                              \
+            ts_work_end(work, submitted_ == CUDA_SUCCESS);                                    \
+        } while (submitted_ == CUDA_ERROR_OUT_OF_MEMORY && ts_make_room(&(work)->origin, 0)); \
+        submitted_;                                                                           \
+    })
+
+/* False if this thread has no usable context. */
+bool ts_cuda_origin(struct ts_origin *origin);
+/* The device of any context, or -1. */
+int ts_cuda_device_of(CUcontext context);
+/* Call before a context ends: its address may come back for another device. */
+void ts_cuda_forget_origins(void);
+
+/* ts_enter, for calls that need a current context. */
+static inline bool ts_cuda_enter(struct ts_origin *origin)
+{
+    return ts_cuda_origin(origin) && ts_enter();
+}
+
+/* ts_enter, for calls that also work without one. Those do not start tiershim, and get an origin
+ * whose context is NULL and whose device is -1. */
+bool ts_cuda_enter_anywhere(struct ts_origin *origin);
+
+static inline CUstream ts_cuda_spell_out(CUstream stream, CUstream default_stream)
+{
+    return stream ? stream : default_stream;
+}
+
+/* Enters, and starts the description of work on `stream`. */
+static inline bool ts_cuda_enter_work(struct ts_work *work, CUstream stream,
+                                      CUstream default_stream)
+{
+    *work = (struct ts_work){.stream = ts_cuda_spell_out(stream, default_stream)};
+    return ts_cuda_enter(&work->origin);
+}
+
+/* The extent of `layers` layers of `rows` rows of `width` bytes, from its first byte to its last.
+ * Empty if it has no bytes or cannot exist, which the driver will refuse. */
+struct ts_span ts_cuda_span(uint64_t address, uint64_t width, uint64_t rows, uint64_t row_pitch,
+                            uint64_t layers, uint64_t layer_pitch);
+
+static inline struct ts_span ts_cuda_linear_span(uint64_t address, uint64_t bytes)
+{
+    return ts_cuda_span(address, bytes, 1, 0, 1, 0);
+}
+
+void ts_cuda_report_fault(void);
+
+/* Whether kernels of device `accessor` were given access to the memory of `owner`. */
+bool ts_cuda_can_reach(int accessor, int owner);
+
+#endif

@@ -1,0 +1,197 @@
+/* Kernel launches. Their arguments tell the shim what the kernel may touch. */
+#include "hooks/cuda/hook.h"
+#include "hooks/cuda/layout.h"
+
+/* NULL if the launch has no list of parameters, or the driver does not tell their sizes. */
+static inline const struct ts_cuda_layout *layout_for(const struct ts_work *work, CUfunction kernel,
+                                                      void **parameters)
+{
+    const struct ts_cuda_layout *layout;
+
+    if (!parameters || !kernel ||
+        TS_CUDA_RETRY(&work->origin, 0, ts_cuda_layout_of(kernel, &layout)) != CUDA_SUCCESS)
+        return NULL;
+    return layout;
+}
+
+static inline size_t spans_needed(const struct ts_cuda_layout *layout)
+{
+    return layout && layout->count ? layout->count : 1;
+}
+
+/* `extra` lists keys and values, which give all arguments in one buffer. */
+static void describe_buffer(struct ts_work *work, struct ts_span *span, void **extra)
+{
+    const size_t *bytes = NULL;
+    const void *buffer = NULL;
+
+    for (; extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
+            buffer = extra[1];
+        } else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) {
+            bytes = extra[1];
+        } else {
+            work->arguments_unknown = true;
+            return;
+        }
+    }
+    if (buffer && bytes) {
+        *span = (struct ts_span){(uintptr_t)buffer, *bytes};
+        work->argument_count = 1;
+    } else {
+        work->arguments_unknown = buffer != NULL;
+    }
+}
+
+static inline void describe(struct ts_work *work, struct ts_span *spans,
+                            const struct ts_cuda_layout *layout, void **parameters, void **extra)
+{
+    work->is_kernel = true;
+    work->arguments = spans;
+    if (layout) {
+        size_t count = 0;
+        for (size_t i = 0; i < layout->count; i++) {
+            const void *value = parameters[layout->parameter[i].index];
+            if (value)
+                spans[count++] = (struct ts_span){(uintptr_t)value, layout->parameter[i].bytes};
+        }
+        work->argument_count = count;
+    } else if (parameters) {
+        work->arguments_unknown = true;
+    } else if (extra) {
+        describe_buffer(work, spans, extra);
+    }
+}
+
+#define LAUNCH_HOOK(name, signature, arguments, stream, extra)                       \
+    TS_CUDA_STREAM_HOOK(name, _ptsz, signature, arguments)                           \
+    {                                                                                \
+        struct ts_work work;                                                         \
+        if (!ts_cuda_enter_work(&work, stream, default_stream))                      \
+            return real arguments;                                                   \
+        const struct ts_cuda_layout *layout = layout_for(&work, kernel, parameters); \
+        struct ts_span spans[spans_needed(layout)];                                  \
+        describe(&work, spans, layout, parameters, extra);                           \
+        CUresult result = TS_CUDA_SUBMIT(&work, real arguments);                     \
+        ts_leave();                                                                  \
+        return result;                                                               \
+    }
+
+LAUNCH_HOOK(cuLaunchKernel,
+            (CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+             unsigned block_y, unsigned block_z, unsigned shared, CUstream stream,
+             void **parameters, void **extra),
+            (kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream, parameters,
+             extra),
+            stream, extra)
+LAUNCH_HOOK(cuLaunchKernelEx,
+            (const CUlaunchConfig *config, CUfunction kernel, void **parameters, void **extra),
+            (config, kernel, parameters, extra), config ? config->hStream : NULL, extra)
+LAUNCH_HOOK(cuLaunchCooperativeKernel,
+            (CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+             unsigned block_y, unsigned block_z, unsigned shared, CUstream stream,
+             void **parameters),
+            (kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream, parameters),
+            stream, NULL)
+
+/* These take their arguments from earlier cuParamSet calls. */
+#define OLD_LAUNCH_HOOK(name, signature, arguments, stream)      \
+    TS_CUDA_HOOK(name, signature, arguments)                     \
+    {                                                            \
+        struct ts_work work;                                     \
+        if (!ts_cuda_enter_work(&work, stream, default_stream))  \
+            return real arguments;                               \
+        work.is_kernel = work.arguments_unknown = true;          \
+        CUresult result = TS_CUDA_SUBMIT(&work, real arguments); \
+        ts_leave();                                              \
+        return result;                                           \
+    }
+
+OLD_LAUNCH_HOOK(cuLaunch, (CUfunction kernel), (kernel), NULL)
+OLD_LAUNCH_HOOK(cuLaunchGrid, (CUfunction kernel, int width, int height), (kernel, width, height),
+                NULL)
+OLD_LAUNCH_HOOK(cuLaunchGridAsync, (CUfunction kernel, int width, int height, CUstream stream),
+                (kernel, width, height, stream), stream)
+
+/* ---- One launch on several devices ---- */
+
+struct joint_launch {
+    CUresult (*real)(CUDA_LAUNCH_PARAMS *, unsigned, unsigned);
+    CUDA_LAUNCH_PARAMS *parts;
+    unsigned count, flags;
+    struct ts_origin origins[TS_MAX_DEVICES];
+    bool driver_was_full;
+};
+
+/* Each part runs in its stream's context. The driver refuses default streams here. */
+static bool find_origins(struct joint_launch *launch)
+{
+    for (unsigned i = 0; i < launch->count; i++) {
+        CUstream stream = launch->parts[i].hStream;
+        CUcontext context;
+        if (!stream || TS_CU(cuStreamGetCtx, stream, &context) != CUDA_SUCCESS)
+            return false;
+        launch->origins[i] =
+            (struct ts_origin){&ts_cuda_vendor, ts_cuda_device_of(context), context};
+        if (launch->origins[i].device < 0)
+            return false;
+    }
+    return true;
+}
+
+/* Begins the parts from `first` on, one inside the other, and launches inside the last. */
+/* NOLINTNEXTLINE(misc-no-recursion): one level per device */
+static CUresult submit_parts(struct joint_launch *launch, unsigned first)
+{
+    if (first == launch->count) {
+        CUresult result = launch->real(launch->parts, launch->count, launch->flags);
+        launch->driver_was_full = result == CUDA_ERROR_OUT_OF_MEMORY;
+        return result;
+    }
+
+    const CUDA_LAUNCH_PARAMS *part = &launch->parts[first];
+    struct ts_work work = {.origin = launch->origins[first], .stream = part->hStream};
+    CUcontext popped;
+    CUresult result = TS_CU(cuCtxPushCurrent_v2, work.origin.context);
+    if (result != CUDA_SUCCESS)
+        return result;
+
+    const struct ts_cuda_layout *layout = layout_for(&work, part->function, part->kernelParams);
+    struct ts_span spans[spans_needed(layout)];
+    describe(&work, spans, layout, part->kernelParams, NULL);
+    result = ts_cuda_result(ts_work_begin(&work));
+    if (result == CUDA_SUCCESS) {
+        result = submit_parts(launch, first + 1);
+        ts_work_end(&work, result == CUDA_SUCCESS);
+    }
+    TS_CU(cuCtxPopCurrent_v2, &popped);
+    return result;
+}
+
+/* The driver does not say which device was full. */
+static bool make_room_everywhere(const struct joint_launch *launch)
+{
+    bool made = false;
+
+    for (unsigned i = 0; i < launch->count; i++)
+        made |= ts_make_room(&launch->origins[i], 0);
+    return made;
+}
+
+TS_CUDA_HOOK(cuLaunchCooperativeKernelMultiDevice,
+             (CUDA_LAUNCH_PARAMS * parts, unsigned count, unsigned flags), (parts, count, flags))
+{
+    struct joint_launch launch = {.real = real, .parts = parts, .count = count, .flags = flags};
+    struct ts_origin caller;
+    CUresult result;
+
+    if (!parts || count > TS_MAX_DEVICES || !find_origins(&launch) ||
+        !ts_cuda_enter_anywhere(&caller))
+        return real(parts, count, flags);
+    do {
+        launch.driver_was_full = false;
+        result = submit_parts(&launch, 0);
+    } while (launch.driver_was_full && make_room_everywhere(&launch));
+    ts_leave();
+    return result;
+}

@@ -1,0 +1,84 @@
+/* What dlsym answers. A lookup succeeds or fails as it would without tiershim, and one that finds
+ * a vendor's function that we hook gets the hook. */
+#include "hooks/symbol.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+/* Returned in two registers to hooks/dlsym_entry.S. */
+struct route {
+    void *answer;
+    ts_dlsym_fn *forward; /* if set, jumped to with the caller's arguments instead */
+};
+
+struct route ts_dlsym_route(void *handle, const char *name, const void *caller);
+
+TS_UNINSTRUMENTED static struct route forward(void)
+{
+    return (struct route){.forward = ts_real_dlsym()};
+}
+
+/* Repeats a lookup that is known to fail, so that dlerror has something to say. */
+static struct route fail(const struct ts_symbol *symbol)
+{
+    return (struct route){.answer = ts_real_dlsym()(RTLD_NEXT, symbol->name)};
+}
+
+static struct route answer(struct ts_symbol *symbol, void *found, const void *caller)
+{
+    /* The driver's own lookups are left alone: some forward their calls that way. */
+    if (ts_library_bind(symbol->library) && found == symbol->exported &&
+        ts_object_at(caller) != ts_object_at(found))
+        found = symbol->hook;
+    return (struct route){.answer = found};
+}
+
+/* For a search that reached our own export. `scope` is code whose private libraries count too. */
+static struct route look_behind(struct ts_symbol *symbol, const void *scope, const void *caller)
+{
+    void *found = ts_symbol_behind(symbol, scope);
+
+    if (!found)
+        return fail(symbol);
+    if (ts_library_bind(symbol->library) && found == symbol->next && found != symbol->exported)
+        return (struct route){.answer = symbol->hook}; /* it leads on to that later preload */
+    return answer(symbol, found, caller);
+}
+
+static bool loaded_before(const struct link_map *object, const struct link_map *other)
+{
+    while (object && object->l_next != other)
+        object = object->l_next;
+    return object != NULL;
+}
+
+/* Whether RTLD_NEXT from `caller` reaches our export first. */
+static bool is_next_for(const struct ts_symbol *symbol, const void *caller)
+{
+    const struct link_map *asking = ts_object_at(caller);
+    void *first = ts_real_dlsym()(RTLD_DEFAULT, symbol->name);
+
+    return loaded_before(asking, ts_object_at(symbol->hook)) &&
+           (first == symbol->hook || ts_object_at(first) == asking);
+}
+
+__attribute__((noinline)) static struct route route_hooked(void *handle, struct ts_symbol *symbol,
+                                                           const void *caller)
+{
+    if (handle == RTLD_NEXT)
+        return is_next_for(symbol, caller) ? look_behind(symbol, NULL, caller) : forward();
+
+    void *found = ts_real_dlsym()(handle, symbol->name);
+    if (found == symbol->hook)
+        return look_behind(symbol, handle == RTLD_DEFAULT ? caller : NULL, caller);
+    if (!found || handle == RTLD_DEFAULT)
+        return forward();
+    return answer(symbol, found, caller);
+}
+
+TS_UNINSTRUMENTED struct route ts_dlsym_route(void *handle, const char *name, const void *caller)
+{
+    struct ts_symbol *symbol = ts_symbol_named(name);
+
+    return symbol ? route_hooked(handle, symbol, caller) : forward();
+}

@@ -1,0 +1,132 @@
+#include "hooks/symbol.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+
+/* The oldest version, which every glibc of the architecture has. */
+#if defined(__x86_64__)
+#define DLSYM_VERSION "GLIBC_2.2.5"
+#elif defined(__aarch64__)
+#define DLSYM_VERSION "GLIBC_2.17"
+#else
+#error "tiershim supports x86-64 and aarch64"
+#endif
+
+extern TS_HIDDEN struct ts_symbol *first_row[] __asm__("__start_ts_symbols");
+extern TS_HIDDEN struct ts_symbol *end_of_rows[] __asm__("__stop_ts_symbols");
+/* GCC drops the visibility of a declaration that has an assembler name. */
+__asm__(".hidden __start_ts_symbols, __stop_ts_symbols");
+
+TS_THREAD_LOCAL bool ts_inside_hook;
+
+TS_UNINSTRUMENTED ts_dlsym_fn *ts_real_dlsym(void)
+{
+    static ts_dlsym_fn *_Atomic known;
+    ts_dlsym_fn *real = atomic_load_explicit(&known, memory_order_relaxed);
+
+    if (!real) {
+        real = (ts_dlsym_fn *)dlvsym(RTLD_NEXT, "dlsym", DLSYM_VERSION);
+        atomic_store_explicit(&known, real, memory_order_relaxed);
+    }
+    return real;
+}
+
+TS_UNINSTRUMENTED static bool same_text(const char *a, const char *b)
+{
+    while (*a && *a == *b) {
+        a++;
+        b++;
+    }
+    return *a == *b;
+}
+
+TS_UNINSTRUMENTED struct ts_symbol *ts_symbol_named(const char *name)
+{
+    for (struct ts_symbol **row = first_row; row < end_of_rows; row++)
+        if ((*row)->hook && same_text((*row)->name, name))
+            return *row;
+    return NULL;
+}
+
+void *ts_hook_for(void *address)
+{
+    for (struct ts_symbol **row = first_row; address && row < end_of_rows; row++)
+        if ((*row)->hook && (address == (*row)->exported || address == (*row)->next))
+            return (*row)->hook;
+    return address;
+}
+
+static void leave_no_trace(int saved_errno)
+{
+    (void)dlerror();
+    errno = saved_errno;
+}
+
+static void bind_symbol(struct ts_symbol *symbol, void *handle)
+{
+    void *exported = ts_real_dlsym()(handle, symbol->name);
+    void *next = symbol->hook ? ts_real_dlsym()(RTLD_NEXT, symbol->name) : NULL;
+
+    if (next && next != exported)
+        ts_keep_loaded(next);
+    symbol->exported = exported;
+    symbol->next = next ? next : exported;
+}
+
+/* All at once, so that tiershim's own threads never need the loader's lock: a constructor that
+ * holds it may be waiting for them. */
+bool ts_library_bind(struct ts_library *library)
+{
+    if (library->handle)
+        return true;
+
+    int saved_errno = errno;
+    void *handle = dlopen(library->soname, RTLD_LAZY | RTLD_NOLOAD);
+    if (handle) {
+        for (struct ts_symbol **row = first_row; row < end_of_rows; row++)
+            if ((*row)->library == library)
+                bind_symbol(*row, handle);
+        library->handle = handle;
+    }
+    leave_no_trace(saved_errno);
+    return handle != NULL;
+}
+
+struct link_map *ts_object_at(const void *address)
+{
+    Dl_info info;
+    void *object;
+
+    return dladdr1(address, &info, &object, RTLD_DL_LINKMAP) ? object : NULL;
+}
+
+/* NULL for the main program too, whose scope is the global one. */
+static void *open_library_at(const void *address)
+{
+    const struct link_map *object = ts_object_at(address);
+
+    return object && object->l_name[0] ? dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+}
+
+void *ts_symbol_behind(const struct ts_symbol *symbol, const void *caller)
+{
+    int saved_errno = errno;
+    void *found = ts_real_dlsym()(RTLD_NEXT, symbol->name);
+    void *library = found ? NULL : open_library_at(caller);
+
+    if (library) {
+        found = ts_real_dlsym()(library, symbol->name);
+        dlclose(library);
+    }
+    leave_no_trace(saved_errno);
+    return found == symbol->hook ? NULL : found;
+}
+
+void ts_keep_loaded(const void *address)
+{
+    int saved_errno = errno;
+
+    (void)open_library_at(address);
+    leave_no_trace(saved_errno);
+}

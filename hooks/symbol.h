@@ -1,0 +1,81 @@
+/* The table of other libraries' functions that tiershim replaces or calls, for every vendor.
+ *
+ * Any thread may use it. It takes no lock of its own, because lookups arrive from constructors
+ * that already hold the loader's: threads that race to bind a library store the same values. */
+#ifndef TS_HOOKS_SYMBOL_H
+#define TS_HOOKS_SYMBOL_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#define TS_EXPORT __attribute__((visibility("default")))
+#define TS_HIDDEN __attribute__((visibility("hidden")))
+#define TS_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+/* Sanitizer runtimes call dlsym before they can run instrumented code or their own strcmp. */
+#define TS_UNINSTRUMENTED __attribute__((no_sanitize("address", "thread", "undefined")))
+
+struct ts_library {
+    const char *soname;
+    void *_Atomic handle; /* set last: every symbol of the library is then bound */
+};
+
+struct ts_symbol {
+    struct ts_library *library;
+    const char *name;
+    void *hook;             /* NULL for a function that is only called */
+    void *_Atomic exported; /* the library's own; NULL if it has none */
+    void *_Atomic next;     /* what the hook hides: a later preload's, or else `exported` */
+};
+
+/* Defines a symbol and adds it to the table. The section holds pointers, as the compiler may pad
+ * larger objects. */
+#define TS_SYMBOL(linkage, variable, library, name, hook)                            \
+    linkage struct ts_symbol variable = {library, name, (void *)(hook), NULL, NULL}; \
+    static struct ts_symbol *variable##_row __attribute__((section("ts_symbols"), used)) = &variable
+
+/* Set while this thread is in a hook. Hooks reached from there go straight to `exported`, so a
+ * later preload that was handed our hook as the real function cannot loop. */
+extern TS_HIDDEN TS_THREAD_LOCAL bool ts_inside_hook;
+
+/* The C library's dlsym. */
+typedef void *ts_dlsym_fn(void *handle, const char *name);
+ts_dlsym_fn *ts_real_dlsym(void);
+
+/* The hook of exactly this name, or NULL. */
+struct ts_symbol *ts_symbol_named(const char *name);
+
+/* The hook that stands for the function at `address`, or else `address`. */
+void *ts_hook_for(void *address);
+
+/* The following keep errno and leave no error for dlerror. */
+
+/* Binds the library's symbols if the program has loaded it, even privately, and from then on keeps
+ * it loaded. Never loads it. */
+bool ts_library_bind(struct ts_library *library);
+
+/* The definition that code at `caller` would see if tiershim's were not in front, or NULL. */
+void *ts_symbol_behind(const struct ts_symbol *symbol, const void *caller);
+
+/* Keeps the object that holds `address` loaded for good. */
+void ts_keep_loaded(const void *address);
+
+static inline void *ts_symbol_exported(const struct ts_symbol *symbol)
+{
+    return atomic_load_explicit(&symbol->exported, memory_order_relaxed);
+}
+
+/* Where a hook called from `caller` forwards to, or NULL if the function exists nowhere else. */
+static inline void *ts_symbol_target(struct ts_symbol *symbol, const void *caller)
+{
+    if (!atomic_load_explicit(&symbol->library->handle, memory_order_acquire) &&
+        !ts_library_bind(symbol->library))
+        return ts_symbol_behind(symbol, caller);
+    return atomic_load_explicit(ts_inside_hook ? &symbol->exported : &symbol->next,
+                                memory_order_relaxed);
+}
+
+/* The loaded object that holds `address`, or NULL. */
+struct link_map *ts_object_at(const void *address);
+
+#endif

@@ -1,0 +1,55 @@
+/* Tensor lifetimes. PyTorch's allocators report each birth and death to
+ * c10::reportMemoryUsageToProfiler in libc10.so, under their own lock. */
+#include "hooks/symbol.h"
+#include "shim/shim.h"
+
+#define REPORT_NAME "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+
+/* c10::Device */
+struct device {
+    int8_t type;
+    int8_t index;
+};
+
+enum { DEVICE_TYPE_CUDA = 1 };
+
+typedef void report_fn(void *address, int64_t bytes, size_t total_allocated, size_t total_reserved,
+                       struct device device);
+
+TS_EXPORT report_fn ts_torch_report __asm__(REPORT_NAME);
+
+static struct ts_library c10 = {.soname = "libc10.so"};
+TS_SYMBOL(static, report_symbol, &c10, REPORT_NAME, ts_torch_report);
+
+/* Python loads PyTorch privately, and some builds rename its libraries, so the caller's own
+ * dependencies come first. The name is for a caller that reached us by a tail call. */
+static report_fn *real_report(const void *caller)
+{
+    static report_fn *_Atomic known;
+    report_fn *real = atomic_load_explicit(&known, memory_order_acquire);
+
+    if (real)
+        return real;
+    real = (report_fn *)ts_symbol_behind(&report_symbol, caller);
+    if (!real && ts_library_bind(&c10))
+        real = (report_fn *)ts_symbol_exported(&report_symbol);
+    if (real) {
+        ts_keep_loaded((void *)real);
+        known = real;
+    }
+    return real;
+}
+
+void ts_torch_report(void *address, int64_t bytes, size_t total_allocated, size_t total_reserved,
+                     struct device device)
+{
+    if (device.type == DEVICE_TYPE_CUDA && device.index >= 0 && device.index < TS_MAX_DEVICES &&
+        bytes != 0 && ts_enter_if_started()) {
+        ts_tensor_event(device.index, (uintptr_t)address, bytes, total_allocated);
+        ts_leave();
+    }
+
+    report_fn *real = real_report(__builtin_return_address(0));
+    if (real)
+        real(address, bytes, total_allocated, total_reserved, device);
+}
