@@ -72,7 +72,9 @@ static char *next_entry(char *buffer, int size, void *stream)
     reader->unanswered = NULL;
 
     while (reader->rest) {
-        char *line = ts_trim(strsep(&reader->rest, "\n"));
+        char *line = strsep(&reader->rest, "\n");
+        ts_plain_width(line, "=:");
+        line = ts_trim(line);
         size_t length = strlen(line);
         reader->line++;
         if (is_blank_or_comment(line))

@@ -67,6 +67,27 @@ void ts_plain_spaces(char *text)
     *out = '\0';
 }
 
+/* The ASCII character whose full-width form, U+FF01 to U+FF5E, starts `text`; or 0. */
+static char full_width_character(const char *text)
+{
+    const unsigned char *byte = (const unsigned char *)text;
+    if (byte[0] != 0xef || (byte[1] != 0xbc && byte[1] != 0xbd) || (byte[2] & 0xc0) != 0x80)
+        return 0;
+    int ascii = ' ' + ((byte[1] & 1) << 6 | (byte[2] & 0x3f));
+    return (char)(ascii <= '~' ? ascii : 0);
+}
+
+void ts_plain_width(char *text, const char *stops)
+{
+    char *out = text;
+    for (bool stopped = false; *text && !stopped; stopped = strchr(stops, *out++)) {
+        char ascii = full_width_character(text);
+        *out = (char)(ascii ? ascii : *text);
+        text += ascii ? strlen("\uff01") : 1;
+    }
+    memmove(out, text, strlen(text) + 1);
+}
+
 bool ts_has_control_character(const char *text)
 {
     for (; *text; text++)

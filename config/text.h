@@ -18,6 +18,9 @@ bool ts_name_starts_with(const char *name, const char *prefix);
 char *ts_trim(char *text);
 /* Turns Unicode's other spaces into plain ones, and drops those of no width. */
 void ts_plain_spaces(char *text);
+/* Turns the full-width forms that East Asian keyboards type into ASCII, up to and including the
+ * first character that is one of `stops`. */
+void ts_plain_width(char *text, const char *stops);
 bool ts_has_control_character(const char *text);
 
 /* The length of the quotation mark, plain or typographic, that `text` starts with; or 0. */

@@ -27,8 +27,10 @@ static void cut_comment(const struct ts_value_type *type, char *text)
 static char *clean(const struct ts_value_type *type, char *text, bool may_have_comment,
                    struct ts_cause *cause)
 {
-    if (type->shape != TS_SHAPE_TEXT)
+    if (type->shape != TS_SHAPE_TEXT) {
         ts_plain_spaces(text);
+        ts_plain_width(text, "");
+    }
     text = ts_trim(text);
     if (may_have_comment)
         cut_comment(type, text);
