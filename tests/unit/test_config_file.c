@@ -256,7 +256,8 @@ static size_t mutate(char *text, size_t size, unsigned *seed)
     const char *piece = pieces[(size_t)rand_r(seed) % COUNT(pieces)];
     size_t length = strlen(piece);
     memmove(text + at + length, text + at, size - at);
-    memmove(text + at, piece, length);
+    for (size_t i = 0; i < length; i++)
+        text[at + i] = piece[i];
     return size + length;
 }
 
