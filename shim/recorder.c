@@ -1,6 +1,7 @@
 /* The recorder's life cycle, its lock, and the thread that keeps the files current. */
 #include "shim/recorder.h"
 
+#include "config/values.h"
 #include "shim/message.h"
 #include "shim/recorder_events.h"
 #include "shim/recorder_files.h"
@@ -218,7 +219,7 @@ static struct ts_trace_writer *begin_trace(const struct ts_config *config)
                                               .pid = process.pid,
                                               .rank = process.ranks.rank,
                                               .host = process.host,
-                                              .mode = ts_logged_mode(config->mode)}};
+                                              .mode = ts_type_mode.choices[config->mode]}};
 
     return ts_trace_writer_new(&start, config->trace_limit);
 }

@@ -1,6 +1,7 @@
 /* The JSON summary. Released names keep their meaning: add fields, and never change one. */
 #include "shim/recorder_summary.h"
 
+#include "config/values.h"
 #include "shim/json_writer.h"
 
 #include <stdlib.h>
@@ -79,7 +80,7 @@ static void put_limit(struct ts_json *json, const char *key, const struct ts_lim
 static void put_settings(struct ts_json *json, const struct ts_config *config)
 {
     ts_json_open(json, "settings", '{');
-    ts_json_text(json, "mode", ts_logged_mode(config->mode));
+    ts_json_text(json, "mode", ts_type_mode.choices[config->mode]);
     ts_json_text(json, "policy", config->policy);
     put_limit(json, "hbm_limit", &config->hbm_limit);
     put_limit(json, "hbm_reserve", &config->hbm_reserve);
@@ -201,8 +202,6 @@ static void put_rules(struct ts_json *json, const struct ts_counters *counters)
 
 static void put_trace(struct ts_json *json, const struct ts_summary *summary)
 {
-    static const char *const levels[] = {
-        [TS_TRACE_OFF] = "off", [TS_TRACE_MOVES] = "moves", [TS_TRACE_FULL] = "full"};
     static const char *const states[] = {[TS_TRACE_NOT_KEPT] = "off",
                                          [TS_TRACE_RECORDING] = "recording",
                                          [TS_TRACE_COMPLETE] = "complete",
@@ -211,7 +210,7 @@ static void put_trace(struct ts_json *json, const struct ts_summary *summary)
                                          [TS_TRACE_UNWRITABLE] = "write-error"};
 
     ts_json_open(json, "trace", '{');
-    ts_json_text(json, "level", levels[summary->config->trace]);
+    ts_json_text(json, "level", ts_type_trace.choices[summary->config->trace]);
     ts_json_text(json, "state", states[summary->trace_state]);
     ts_json_bool(json, "truncated", ts_trace_is_truncated(summary->trace_state));
     ts_json_number(json, "bytes", summary->trace_bytes);

@@ -40,14 +40,4 @@ struct ts_bytes ts_summary_json(const struct ts_summary *summary);
 /* The exit lines. `stem` is the files' path without its ending, or NULL if they are not current. */
 void ts_summary_say(const struct ts_summary *summary, const char *stem);
 
-static inline const char *ts_logged_mode(enum ts_mode mode)
-{
-    static const char *const names[] = {[TS_MODE_AUTO] = "auto",
-                                        [TS_MODE_PAGE] = "page",
-                                        [TS_MODE_SAFE] = "safe",
-                                        [TS_MODE_OBSERVE] = "observe",
-                                        [TS_MODE_OFF] = "off"};
-    return names[mode];
-}
-
 #endif
