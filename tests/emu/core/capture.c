@@ -1,0 +1,136 @@
+#include "tests/emu/core/capture.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+static struct emu_capture *captures;
+static __thread enum emu_capture_mode thread_mode;
+
+static void append(struct emu_graph *graph, const struct emu_operation *operation)
+{
+    struct emu_operation *clone = emu_operation_clone(operation);
+    DL_APPEND(graph->operations, clone);
+}
+
+void emu_graph_copy(struct emu_graph *to, const struct emu_graph *from)
+{
+    const struct emu_operation *operation;
+
+    DL_FOREACH (from->operations, operation)
+        append(to, operation);
+}
+
+enum emu_status emu_graph_launch(const struct emu_graph *graph, struct emu_stream *stream)
+{
+    const struct emu_operation *operation;
+
+    DL_FOREACH (graph->operations, operation)
+        EMU_TRY(emu_stream_submit(stream, operation));
+    return EMU_OK;
+}
+
+void emu_graph_finish(void *graph)
+{
+    struct emu_operation *operation, *next;
+
+    DL_FOREACH_SAFE (((struct emu_graph *)graph)->operations, operation, next)
+        free(operation);
+    *(struct emu_graph *)graph = (struct emu_graph){0};
+}
+
+enum emu_status emu_capture_begin(struct emu_stream *stream, enum emu_capture_mode mode)
+{
+    static uint64_t last_id;
+
+    if (stream->kind == EMU_LEGACY)
+        return EMU_CAPTURE_FORBIDS;
+    if (stream->capture)
+        return EMU_WRONG_STATE;
+    struct emu_capture *capture = emu_calloc(sizeof *capture);
+    *capture = (struct emu_capture){
+        .id = ++last_id, .mode = mode, .thread_id = emu_thread_id(), .origin = stream};
+    DL_APPEND(captures, capture);
+    stream->capture = capture;
+    return EMU_OK;
+}
+
+static void discard(struct emu_capture *capture)
+{
+    struct emu_stream *stream;
+
+    DL_FOREACH (capture->origin->context->streams, stream)
+        if (stream->capture == capture)
+            stream->capture = NULL;
+    emu_graph_finish(&capture->graph);
+    DL_DELETE(captures, capture);
+    free(capture);
+}
+
+enum emu_status emu_capture_end(struct emu_stream *stream, struct emu_graph *graph)
+{
+    struct emu_capture *capture = stream->capture;
+
+    if (!capture || capture->origin != stream)
+        return EMU_WRONG_STATE;
+    bool spoiled = capture->spoiled;
+    if (!spoiled)
+        emu_graph_copy(graph, &capture->graph);
+    discard(capture);
+    return spoiled ? EMU_CAPTURE_INVALIDATED : EMU_OK;
+}
+
+void emu_capture_leave(struct emu_stream *stream)
+{
+    if (stream->capture && stream->capture->origin == stream)
+        discard(stream->capture);
+    stream->capture = NULL;
+}
+
+struct emu_capture *emu_capture_find(uint64_t id)
+{
+    struct emu_capture *capture;
+
+    DL_SEARCH_SCALAR(captures, capture, id, id);
+    return capture;
+}
+
+enum emu_status emu_capture_add(struct emu_capture *capture, const struct emu_operation *operation)
+{
+    if (capture->spoiled)
+        return EMU_CAPTURE_INVALIDATED;
+    append(&capture->graph, operation);
+    return EMU_OK;
+}
+
+enum emu_status emu_capture_spoil(struct emu_capture *capture, enum emu_status reason)
+{
+    capture->spoiled = true;
+    return reason;
+}
+
+enum emu_capture_mode emu_capture_exchange_mode(enum emu_capture_mode mode)
+{
+    enum emu_capture_mode previous = thread_mode;
+
+    thread_mode = mode;
+    return previous;
+}
+
+static bool forbids_this_thread(const struct emu_capture *capture)
+{
+    if (thread_mode == EMU_CAPTURE_RELAXED || capture->mode == EMU_CAPTURE_RELAXED)
+        return false;
+    return capture->thread_id == emu_thread_id() ||
+           (capture->mode == EMU_CAPTURE_GLOBAL && thread_mode == EMU_CAPTURE_GLOBAL);
+}
+
+enum emu_status emu_capture_check_unsafe_call(void)
+{
+    struct emu_capture *capture;
+    enum emu_status status = EMU_OK;
+
+    DL_FOREACH (captures, capture)
+        if (forbids_this_thread(capture))
+            status = emu_capture_spoil(capture, EMU_CAPTURE_FORBIDS);
+    return status;
+}

@@ -1,0 +1,141 @@
+/* Questions about an address, and ways to export it. */
+#include "tests/emu/cuda/front.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum { ATTRIBUTE_COUNT = CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE + 1, NO_DEVICE = -2 };
+
+struct answers {
+    uint64_t to[ATTRIBUTE_COUNT];
+};
+
+/* 0 for an attribute that the emulated device does not have. */
+static size_t answer_bytes(CUpointer_attribute attribute)
+{
+    switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+    case CU_POINTER_ATTRIBUTE_MAPPED:
+    case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
+    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
+    case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE:
+        return sizeof(unsigned);
+    case CU_POINTER_ATTRIBUTE_P2P_TOKENS:
+        return 0;
+    default:
+        return attribute > 0 && (int)attribute < ATTRIBUTE_COUNT ? sizeof(uint64_t) : 0;
+    }
+}
+
+static struct answers describe(uint64_t address)
+{
+    const struct emu_mapping *mapping = emu_mapping_at(address);
+
+    if (!mapping)
+        return (struct answers){{[CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL] = (uint64_t)NO_DEVICE}};
+
+    const struct emu_region *region = mapping->region;
+    const struct emu_context *current = cuda_current_context();
+    int home = emu_mapping_location(mapping);
+    bool is_managed = region->kind == EMU_MANAGED;
+    bool has_context = region->kind != EMU_RESERVED && region->kind != EMU_POOLED;
+    int device = region->context ? region->context->device : home == EMU_HOST ? 0 : home;
+
+    return (struct answers){{
+        [CU_POINTER_ATTRIBUTE_CONTEXT] = has_context ? (uintptr_t)region->context : 0,
+        [CU_POINTER_ATTRIBUTE_MEMORY_TYPE] =
+            home == EMU_HOST && !is_managed ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
+        [CU_POINTER_ATTRIBUTE_DEVICE_POINTER] = address,
+        [CU_POINTER_ATTRIBUTE_HOST_POINTER] = mapping->access[EMU_HOST] ? address : 0,
+        [CU_POINTER_ATTRIBUTE_SYNC_MEMOPS] = region->synchronous,
+        [CU_POINTER_ATTRIBUTE_BUFFER_ID] = region->id,
+        [CU_POINTER_ATTRIBUTE_IS_MANAGED] = is_managed,
+        [CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL] = (uint64_t)device,
+        [CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE] = region->kind == EMU_PLAIN,
+        [CU_POINTER_ATTRIBUTE_RANGE_START_ADDR] = region->range.address,
+        [CU_POINTER_ATTRIBUTE_RANGE_SIZE] = region->range.bytes,
+        [CU_POINTER_ATTRIBUTE_MAPPED] = true,
+        [CU_POINTER_ATTRIBUTE_ACCESS_FLAGS] =
+            cuda_access_flags(mapping->access[current ? current->device : device]),
+        [CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE] = (uintptr_t)region->pool,
+        [CU_POINTER_ATTRIBUTE_MAPPING_SIZE] = mapping->range.bytes,
+        [CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR] = mapping->range.address,
+        [CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID] = (uintptr_t)mapping->physical,
+    }};
+}
+
+static CUresult answer(const struct answers *answers, CUpointer_attribute attribute, void *value)
+{
+    REQUIRE_VALID(value && answer_bytes(attribute));
+    memcpy(value, &answers->to[attribute], answer_bytes(attribute));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address)
+{
+    ENTER(cuPointerGetAttribute, 4000, NEEDS_INIT);
+    struct answers answers = describe(address);
+    REQUIRE_VALID(answers.to[CU_POINTER_ATTRIBUTE_MAPPED]);
+    REQUIRE_VALID(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || answers.to[attribute]);
+    return answer(&answers, attribute, value);
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values,
+                                CUdeviceptr address)
+{
+    ENTER(cuPointerGetAttributes, 7000, NEEDS_INIT);
+    REQUIRE_VALID(attributes && values);
+    struct answers answers = describe(address);
+    for (unsigned i = 0; i < count; i++)
+        EMU_TRY(answer(&answers, attributes[i], values[i]));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
+                               CUdeviceptr address)
+{
+    ENTER(cuPointerSetAttribute, 6000, NEEDS_INIT);
+    const struct emu_mapping *mapping = emu_mapping_at(address);
+    REQUIRE_VALID(value && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && mapping);
+    REQUIRE(mapping->region->kind != EMU_RESERVED, CUDA_ERROR_NOT_SUPPORTED);
+    mapping->region->synchronous = *(const unsigned *)value;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *bytes, CUdeviceptr address)
+{
+    ENTER(cuMemGetAddressRange_v2, 3020, NEEDS_CURRENT);
+    const struct emu_mapping *mapping = emu_mapping_at(address);
+    REQUIRE(mapping, CUDA_ERROR_NOT_FOUND);
+    if (base)
+        *base = mapping->range.address;
+    if (bytes)
+        *bytes = mapping->range.bytes;
+    return CUDA_SUCCESS;
+}
+
+/* The handle identifies the allocation, but nothing opens it yet. */
+CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address)
+{
+    ENTER(cuIpcGetMemHandle, 4010, NEEDS_CONTEXT);
+    const struct emu_region *region = emu_region_at(address);
+    REQUIRE_VALID(handle && region && region->kind == EMU_PLAIN);
+    const uint64_t identity[] = {(uint64_t)getpid(), region->id};
+    *handle = (CUipcMemHandle){0};
+    memcpy(handle->reserved, identity, sizeof identity);
+    return CUDA_SUCCESS;
+}
+
+/* As on a device without dma-buf. */
+CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr address, size_t bytes,
+                                       CUmemRangeHandleType type, unsigned long long flags)
+{
+    ENTER(cuMemGetHandleForAddressRange, 11070, NEEDS_CONTEXT);
+    (void)type, (void)flags;
+    REQUIRE_VALID(handle && bytes && emu_mapping_at(address));
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
