@@ -1,0 +1,216 @@
+#include "policy/forecast.h"
+
+#define MAX_TOLERANCE 16
+/* Earlier visits of one tensor that a search tries as the cursor. */
+#define CANDIDATES 64
+/* With this weight for each older probe, five visits that agree on a new lag outvote the old one,
+ * and a stale pointer does not. */
+#define PROBE_DECAY 0.85
+#define SCORE_TO_TRUST 1.5
+#define MAX_SEARCH_PAUSE 32
+/* A use that is this little overdue is still expected. */
+#define GRACE (TS_WINDOW / 2)
+
+static uint64_t tolerance(uint64_t lag)
+{
+    return lag / 4 < MAX_TOLERANCE ? lag / 4 : MAX_TOLERANCE;
+}
+
+static uint64_t distance(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : b - a;
+}
+
+/* The start of the visit nearest to `tick` among those that begin before `before`, or 0. */
+static uint64_t nearest_visit(const struct ts_tensor *tensor, uint64_t tick, uint64_t before)
+{
+    const struct ts_visit_span *all = ts_visits_all(&tensor->visits);
+    uint32_t next = ts_visits_after(&tensor->visits, tick);
+    uint64_t earlier = next ? all[next - 1].first : 0;
+    uint64_t later = next < tensor->visits.count ? all[next].first : before;
+
+    return later < before && (!earlier || later - tick < tick - earlier) ? later : earlier;
+}
+
+static bool is_anchor(const struct ts_tensor *tensor, uint64_t tick, uint64_t lag)
+{
+    return tensor->born + lag <= tick;
+}
+
+static const struct ts_probe *probe(const struct ts_forecast *forecast, unsigned age)
+{
+    return &forecast->probes[(forecast->newest_probe - age) % TS_PROBES];
+}
+
+/* How well a lag explains the latest visits: each adds up to its weight, or takes it away. */
+static double score(const struct ts_forecast *forecast, uint64_t lag)
+{
+    double sum = 0, weight = 1, limit = (double)tolerance(lag) + 1;
+
+    for (unsigned age = 0; age < TS_PROBES; age++) {
+        const struct ts_probe *seen = probe(forecast, age);
+
+        if (!seen->tensor || !is_anchor(seen->tensor, seen->tick, lag))
+            continue;
+        uint64_t then = seen->tick - lag;
+        double error = (double)distance(nearest_visit(seen->tensor, then, seen->tick), then);
+
+        sum += weight * (error < limit ? 1 - error / limit : -1);
+        weight *= PROBE_DECAY;
+    }
+    return sum;
+}
+
+static bool is_usable(uint64_t lag)
+{
+    return lag > TS_WINDOW && lag < TS_HORIZON;
+}
+
+static void align(struct ts_forecast *forecast, const struct ts_history *history, uint64_t lag)
+{
+    forecast->lag = lag;
+    forecast->last_match = history->now;
+    if (lag)
+        forecast->birth_lag = history->births - ts_history_at(history, history->now - lag)->births;
+}
+
+/* Tries each earlier visit of one probe's tensor as the counterpart of that probe. */
+static void try_lags(const struct ts_forecast *forecast, const struct ts_probe *seen,
+                     uint64_t *best_lag, double *best_score)
+{
+    const struct ts_visit_span *all = ts_visits_all(&seen->tensor->visits);
+    uint32_t end = ts_visits_after(&seen->tensor->visits, seen->tick - 1);
+
+    for (uint32_t i = end; i > 0 && end - i < CANDIDATES; i--) {
+        uint64_t lag = seen->tick - all[i - 1].first;
+        double points = is_usable(lag) ? score(forecast, lag) : 0;
+
+        /* Every multiple of the period scores about the same; the shortest is the freshest. */
+        if (points > *best_score * 1.05) {
+            *best_score = points;
+            *best_lag = lag;
+        }
+    }
+}
+
+static void search(struct ts_forecast *forecast, const struct ts_history *history, unsigned probes)
+{
+    double present = forecast->lag ? score(forecast, forecast->lag) : 0;
+    double best_score = present > SCORE_TO_TRUST ? present : SCORE_TO_TRUST;
+    uint64_t best_lag = present > -SCORE_TO_TRUST ? forecast->lag : 0;
+
+    for (unsigned age = 0; age < probes; age++)
+        if (probe(forecast, age)->tensor)
+            try_lags(forecast, probe(forecast, age), &best_lag, &best_score);
+    if (best_lag != forecast->lag) {
+        align(forecast, history, best_lag);
+        forecast->epoch++;
+    }
+}
+
+void ts_forecast_search(struct ts_forecast *forecast, const struct ts_history *history)
+{
+    search(forecast, history, TS_WINDOW);
+}
+
+/* A program with no rhythm misses at every launch, and must not pay for a search each time. */
+static void search_after_miss(struct ts_forecast *forecast, const struct ts_history *history)
+{
+    if (history->now < forecast->next_search)
+        return;
+    search(forecast, history, 1);
+    forecast->next_search = history->now + 1 + forecast->search_pause / 4;
+    if (forecast->search_pause / 4 < MAX_SEARCH_PAUSE)
+        forecast->search_pause++;
+}
+
+void ts_forecast_birth(const struct ts_forecast *forecast, struct ts_tensor *tensor)
+{
+    tensor->twin = tensor->serial - forecast->birth_lag;
+    tensor->twin_epoch = forecast->epoch;
+}
+
+/* The lag at which `model` has a visit that matches the present one, or 0. */
+static uint64_t matching_lag(const struct ts_forecast *forecast, const struct ts_history *history,
+                             const struct ts_tensor *model)
+{
+    uint64_t cursor = ts_forecast_cursor(forecast, history);
+    uint64_t drift = (history->now - forecast->last_match) / 8;
+    uint64_t then = nearest_visit(model, cursor, history->now);
+    bool matches = then && distance(then, cursor) <= tolerance(forecast->lag) + drift;
+
+    return matches && is_usable(history->now - then) ? history->now - then : 0;
+}
+
+void ts_forecast_visit(struct ts_forecast *forecast, const struct ts_history *history,
+                       const struct ts_tensor *tensor, bool follow)
+{
+    uint64_t lag = 0;
+
+    if (follow && forecast->lag) {
+        const struct ts_tensor *model = ts_forecast_model(forecast, history, tensor);
+
+        lag = matching_lag(forecast, history, model);
+        if (model != tensor) {
+            /* Twins carry the cursor through stretches without anchors, such as a backward pass.
+             * One may be mistaken, so it gets only a nudge, and no say in who is whose twin. */
+            if (lag && distance(lag, forecast->lag) <= GRACE)
+                forecast->lag = lag;
+            return;
+        }
+    }
+    forecast->newest_probe++;
+    forecast->probes[forecast->newest_probe % TS_PROBES] = (struct ts_probe){tensor, history->now};
+    if (lag) {
+        align(forecast, history, lag);
+        forecast->search_pause /= 2;
+    } else if (follow) {
+        search_after_miss(forecast, history);
+    }
+}
+
+void ts_forecast_forget(struct ts_forecast *forecast, const struct ts_tensor *tensor)
+{
+    if (tensor->visits.count < 2)
+        return;
+    for (unsigned i = 0; i < TS_PROBES; i++)
+        if (forecast->probes[i].tensor == tensor)
+            forecast->probes[i].tensor = NULL;
+}
+
+const struct ts_tensor *ts_forecast_model(const struct ts_forecast *forecast,
+                                          const struct ts_history *history,
+                                          const struct ts_tensor *tensor)
+{
+    if (!tensor->serial || is_anchor(tensor, history->now, forecast->lag))
+        return tensor;
+
+    uint64_t serial =
+        tensor->twin_epoch == forecast->epoch ? tensor->twin : tensor->serial - forecast->birth_lag;
+    const struct ts_tensor *twin = ts_history_tensor(history, serial);
+
+    /* One that has outlived its twin, or whose twin lives on, is no repeat of it. Optimizer state
+     * in a job's second step is such a tensor, and is next used where it was born. */
+    return twin && twin->died + TS_WINDOW > ts_forecast_cursor(forecast, history) && twin->died
+               ? twin
+               : tensor;
+}
+
+uint64_t ts_forecast_due(const struct ts_forecast *forecast, const struct ts_history *history,
+                         const struct ts_tensor *tensor)
+{
+    const struct ts_tensor *model = ts_forecast_model(forecast, history, tensor);
+    uint64_t cursor = ts_forecast_cursor(forecast, history);
+    uint64_t idle =
+        history->now + 1 - ts_visits_all(&tensor->visits)[tensor->visits.count - 1].last;
+
+    /* Just born or dying, or too young to have shown that it is here to stay. */
+    if (idle <= TS_WINDOW || (model == tensor && tensor->born + forecast->lag / 8 > history->now))
+        return cursor + idle;
+
+    uint32_t next = ts_visits_after(&model->visits, cursor > GRACE ? cursor - GRACE : 0);
+
+    if (next < model->visits.count)
+        return ts_visits_all(&model->visits)[next].first;
+    return model == tensor ? TS_NEVER : cursor + idle;
+}

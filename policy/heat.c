@@ -1,0 +1,46 @@
+#include "policy/heat.h"
+
+#include <stdlib.h>
+
+/* Pieces outside HBM before those in it, and the most used first within each. */
+static int by_tier_then_heat(const void *left, const void *right)
+{
+    const struct ts_heat *a = left, *b = right;
+
+    if (a->in_hbm != b->in_hbm)
+        return a->in_hbm ? 1 : -1;
+    return (a->uses < b->uses) - (a->uses > b->uses);
+}
+
+/* An exchange crosses the link twice with the device idle, and a loop that uses everything equally
+ * must not exchange for ever. */
+static bool is_much_hotter(uint64_t uses, uint64_t than)
+{
+    return uses > 2 * than + 2;
+}
+
+struct ts_exchange ts_heat_exchange(struct ts_heat *pieces, size_t count, uint64_t room,
+                                    uint64_t budget)
+{
+    struct ts_exchange exchange = {0};
+
+    qsort(pieces, count, sizeof *pieces, by_tier_then_heat);
+    for (; exchange.promoted < count; exchange.promoted++) {
+        const struct ts_heat *hot = &pieces[exchange.promoted];
+        size_t demoted = exchange.demoted;
+
+        if (hot->in_hbm || !hot->uses || hot->bytes > budget)
+            break;
+        for (; room < hot->bytes; demoted++) {
+            const struct ts_heat *cold = &pieces[count - 1 - demoted];
+
+            if (!cold->in_hbm || !is_much_hotter(hot->uses, cold->uses))
+                return exchange;
+            room += cold->bytes;
+        }
+        exchange.demoted = demoted;
+        room -= hot->bytes;
+        budget -= hot->bytes;
+    }
+    return exchange;
+}

@@ -1,0 +1,25 @@
+/* Safe mode's choice: which pieces deserve HBM, going by how often launches have named them. */
+#ifndef TS_POLICY_HEAT_H
+#define TS_POLICY_HEAT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct ts_heat {
+    void *owner;
+    uint64_t bytes;
+    uint64_t uses;
+    bool in_hbm;
+};
+
+struct ts_exchange {
+    size_t promoted; /* the first this many entries should move to HBM */
+    size_t demoted;  /* the last this many should leave it, to make room */
+};
+
+/* Reorders `pieces`, and picks at most `budget` bytes to promote. `room` is the HBM free now. */
+struct ts_exchange ts_heat_exchange(struct ts_heat *pieces, size_t count, uint64_t room,
+                                    uint64_t budget);
+
+#endif

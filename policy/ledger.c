@@ -1,0 +1,432 @@
+#include "policy/ledger.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+static struct ts_unit *unit_at(struct ts_region *region, uint64_t address)
+{
+    return &region->units[(address - region->address) / TS_UNIT_BYTES];
+}
+
+/* Visits each unit that [start, start + size) touches; size is not 0. */
+#define FOR_UNITS(unit, region, start, size)                                  \
+    for (struct ts_unit * (unit) = unit_at(region, start),                    \
+                          *unit##_last = unit_at(region, (start) + (size)-1); \
+         (unit) <= unit##_last; (unit)++)
+
+static bool overlaps(const struct ts_tensor *tensor, uint64_t address, uint64_t bytes)
+{
+    return tensor->address < address + bytes && address < tensor->address + tensor->bytes;
+}
+
+static struct ts_tensor *tensor_in(const struct ts_unit *unit, uint64_t address, uint64_t bytes)
+{
+    struct ts_tensor *tensor = NULL;
+
+    while ((tensor = ts_unit_next_tensor(unit, tensor)) && !overlaps(tensor, address, bytes))
+        continue;
+    return tensor;
+}
+
+/* Files a unit that something has just happened to. All work submitted so far may touch it, and
+ * whatever was planned for it no longer holds. */
+static void file_afresh(struct ts_queues *queues, struct ts_unit *unit)
+{
+    unit->stamp = queues->submissions;
+    unit->last_active = queues->history.now;
+    unit->leaving = unit->early = false;
+    /* Filing puts it at the end of the window's list, which must stay in order. */
+    if (unit->recent)
+        unit->last_use = queues->history.now;
+    ts_unit_file(queues, unit);
+}
+
+/* Call around a change of tenants. Within the window tenants decide nothing, and the unit keeps its
+ * place in the list. */
+static void before_tenants_change(struct ts_queues *queues, struct ts_unit *unit)
+{
+    if (!unit->recent)
+        ts_unit_unfile(queues, unit);
+}
+
+static void after_tenants_change(struct ts_queues *queues, struct ts_unit *unit)
+{
+    if (!unit->recent)
+        file_afresh(queues, unit);
+}
+
+static void begin_window(struct ts_queues *queues, struct ts_unit *unit)
+{
+    ts_unit_unfile(queues, unit);
+    unit->recent = true;
+    file_afresh(queues, unit);
+}
+
+bool ts_ledger_init(struct ts_ledger *ledger)
+{
+    memset(ledger, 0, sizeof *ledger);
+    return ts_history_init(&ledger->queues.history);
+}
+
+void ts_ledger_destroy(struct ts_ledger *ledger)
+{
+    while (ledger->regions)
+        ts_ledger_remove(ledger, ledger->regions);
+    ts_history_destroy(&ledger->queues.history);
+}
+
+/* ---- Tensors ---- */
+
+static void move_in(struct ts_ledger *ledger, struct ts_region *region, struct ts_tensor *tensor)
+{
+    tensor->region = region;
+    region->living++;
+    FOR_UNITS (unit, region, tensor->address, tensor->bytes) {
+        before_tenants_change(&ledger->queues, unit);
+        if (tensor->address < unit->address)
+            unit->spanning = tensor;
+        else
+            LL_PREPEND2(unit->starting, tensor, next_in_unit);
+        ts_visits_add(&unit->births, tensor->born);
+        after_tenants_change(&ledger->queues, unit);
+    }
+}
+
+static void forget_newborn(struct ts_ledger *ledger, const struct ts_tensor *tensor)
+{
+    for (unsigned i = 0; i < TS_WINDOW; i++)
+        if (ledger->newborn[i] == tensor)
+            ledger->newborn[i] = NULL;
+}
+
+static void move_out(struct ts_ledger *ledger, struct ts_tensor *tensor)
+{
+    if (tensor->died)
+        DL_DELETE2(ledger->dying, tensor, prev_dying, next_dying);
+    else
+        tensor->region->living--;
+    FOR_UNITS (unit, tensor->region, tensor->address, tensor->bytes) {
+        before_tenants_change(&ledger->queues, unit);
+        if (unit->spanning == tensor)
+            unit->spanning = NULL;
+        else
+            LL_DELETE2(unit->starting, tensor, next_in_unit);
+        after_tenants_change(&ledger->queues, unit);
+    }
+    forget_newborn(ledger, tensor);
+    ts_forecast_forget(&ledger->queues.forecast, tensor);
+    ts_history_bury(&ledger->queues.history, tensor);
+}
+
+static void move_all_out(struct ts_ledger *ledger, struct ts_region *region)
+{
+    FOR_UNITS (unit, region, region->address, region->bytes)
+        while (unit->starting)
+            move_out(ledger, unit->starting);
+}
+
+static bool give_up_on(struct ts_ledger *ledger, struct ts_region *region)
+{
+    ts_ledger_set_opaque(ledger, region, true);
+    return false;
+}
+
+bool ts_ledger_birth(struct ts_ledger *ledger, struct ts_region *region, uint64_t address,
+                     uint64_t bytes)
+{
+    struct ts_tensor *tensor;
+
+    if (region->opaque)
+        return true;
+    if (!bytes || bytes > region->address + region->bytes - address)
+        return give_up_on(ledger, region);
+    FOR_UNITS (unit, region, address, bytes) {
+        while ((tensor = tensor_in(unit, address, bytes))) {
+            if (!tensor->died)
+                return give_up_on(ledger, region);
+            /* The rest of the dying tensor's space has not seen its window out. */
+            FOR_UNITS (vacated, region, tensor->address, tensor->bytes)
+                if (vacated->where != TS_NOWHERE &&
+                    (vacated < unit_at(region, address) ||
+                     vacated > unit_at(region, address + bytes - 1)))
+                    begin_window(&ledger->queues, vacated);
+            move_out(ledger, tensor);
+        }
+    }
+    if (!(tensor = ts_history_birth(&ledger->queues.history, address, bytes)))
+        return give_up_on(ledger, region);
+    ts_forecast_birth(&ledger->queues.forecast, tensor);
+    move_in(ledger, region, tensor);
+    ledger->newborn[tensor->serial % TS_WINDOW] = tensor;
+    return true;
+}
+
+bool ts_ledger_death(struct ts_ledger *ledger, struct ts_region *region, uint64_t address,
+                     uint64_t bytes)
+{
+    if (region->opaque)
+        return true;
+
+    struct ts_tensor *tensor = tensor_in(unit_at(region, address), address, 1);
+
+    if (!tensor || tensor->died || tensor->address != address || tensor->bytes != bytes)
+        return give_up_on(ledger, region);
+    tensor->died = ledger->queues.history.now + 1;
+    ts_visits_add(&tensor->visits, tensor->died);
+    region->living--;
+    DL_APPEND2(ledger->dying, tensor, prev_dying, next_dying);
+    forget_newborn(ledger, tensor);
+    FOR_UNITS (unit, region, address, bytes) {
+        before_tenants_change(&ledger->queues, unit);
+        after_tenants_change(&ledger->queues, unit);
+    }
+    return true;
+}
+
+static void end_window(struct ts_ledger *ledger, struct ts_unit *unit)
+{
+    ts_unit_unfile(&ledger->queues, unit);
+    unit->recent = false;
+    unit->stamp = ledger->queues.submissions;
+    ts_unit_file(&ledger->queues, unit);
+}
+
+void ts_ledger_flush(struct ts_ledger *ledger)
+{
+    struct ts_region *region;
+
+    DL_FOREACH (ledger->regions, region) {
+        if (region->living)
+            continue;
+        move_all_out(ledger, region);
+        FOR_UNITS (unit, region, region->address, region->bytes)
+            if (unit->recent && !unit->holds)
+                end_window(ledger, unit);
+    }
+}
+
+/* ---- Regions ---- */
+
+struct ts_region *ts_ledger_add(struct ts_ledger *ledger, uint64_t address, uint64_t bytes)
+{
+    size_t count = (bytes + TS_UNIT_BYTES - 1) / TS_UNIT_BYTES;
+    struct ts_region *region = calloc(1, sizeof *region + count * sizeof region->units[0]);
+
+    if (!region)
+        return NULL;
+    region->address = address;
+    region->bytes = bytes;
+    region->unit_count = count;
+    region->kept = true;
+    for (size_t i = 0; i < count; i++) {
+        struct ts_unit *unit = &region->units[i];
+
+        unit->address = address + i * TS_UNIT_BYTES;
+        unit->bytes = i + 1 < count ? TS_UNIT_BYTES : bytes - i * TS_UNIT_BYTES;
+        unit->holds = 1;
+        file_afresh(&ledger->queues, unit);
+    }
+    DL_APPEND(ledger->regions, region);
+    return region;
+}
+
+void ts_ledger_remove(struct ts_ledger *ledger, struct ts_region *region)
+{
+    move_all_out(ledger, region);
+    FOR_UNITS (unit, region, region->address, region->bytes) {
+        ts_unit_unfile(&ledger->queues, unit);
+        ts_visits_clear(&unit->births);
+    }
+    DL_DELETE(ledger->regions, region);
+    free(region);
+}
+
+void ts_ledger_keep(struct ts_ledger *ledger, struct ts_region *region, bool kept)
+{
+    if (region->kept == kept)
+        return;
+    region->kept = kept;
+    FOR_UNITS (unit, region, region->address, region->bytes) {
+        ts_unit_unfile(&ledger->queues, unit);
+        unit->holds += kept ? 1 : -1;
+        file_afresh(&ledger->queues, unit);
+    }
+}
+
+void ts_ledger_set_opaque(struct ts_ledger *ledger, struct ts_region *region, bool opaque)
+{
+    if (region->opaque == opaque)
+        return;
+    region->opaque = opaque;
+    move_all_out(ledger, region);
+    if (opaque) {
+        region->whole = (struct ts_tensor){.address = region->address, .bytes = region->bytes};
+        ts_history_adopt(&ledger->queues.history, &region->whole);
+        move_in(ledger, region, &region->whole);
+    }
+}
+
+/* ---- Launches ---- */
+
+static void begin_tick(struct ts_ledger *ledger)
+{
+    struct ts_history *history = &ledger->queues.history;
+
+    if (ledger->named)
+        return;
+    history->now++;
+    *ts_history_at(history, history->now) =
+        (struct ts_moment){ledger->queues.occupied_bytes, history->births};
+}
+
+static void name_units(struct ts_ledger *ledger, struct ts_region *region, uint64_t address,
+                       uint64_t bytes)
+{
+    struct ts_queues *queues = &ledger->queues;
+
+    FOR_UNITS (unit, region, address, bytes) {
+        if (unit->recent && unit->last_use == queues->history.now)
+            continue;
+        begin_window(queues, unit);
+        LL_PREPEND2(ledger->named, unit, next_named);
+    }
+}
+
+static void visit(struct ts_ledger *ledger, struct ts_tensor *tensor)
+{
+    struct ts_queues *queues = &ledger->queues;
+
+    if (ts_visits_add(&tensor->visits, queues->history.now))
+        ts_forecast_visit(&queues->forecast, &queues->history, tensor, queues->sorting);
+}
+
+void ts_ledger_name_pointer(struct ts_ledger *ledger, struct ts_region *region, uint64_t address)
+{
+    struct ts_tensor *tensor = tensor_in(unit_at(region, address), address, 1);
+
+    if (!tensor)
+        return;
+    begin_tick(ledger);
+    visit(ledger, tensor);
+    name_units(ledger, region, tensor->address, tensor->bytes);
+}
+
+void ts_ledger_name_range(struct ts_ledger *ledger, struct ts_region *region, uint64_t address,
+                          uint64_t bytes)
+{
+    uint64_t rest = region->address + region->bytes - address;
+
+    bytes = bytes < rest ? bytes : rest;
+    if (!bytes)
+        return;
+    begin_tick(ledger);
+    FOR_UNITS (unit, region, address, bytes) {
+        struct ts_tensor *tensor = NULL;
+
+        while ((tensor = ts_unit_next_tensor(unit, tensor)))
+            if (overlaps(tensor, address, bytes))
+                visit(ledger, tensor);
+    }
+    name_units(ledger, region, address, bytes);
+}
+
+/* A kernel may find a fresh output or workspace through a pointer that it was not given. */
+static void name_newborn(struct ts_ledger *ledger)
+{
+    uint64_t bytes = 0;
+
+    for (unsigned i = 0; i < TS_WINDOW; i++) {
+        const struct ts_tensor *tensor = ledger->newborn[i];
+
+        ledger->newborn[i] = NULL;
+        if (tensor && bytes + tensor->bytes <= ledger->newborn_limit) {
+            bytes += tensor->bytes;
+            name_units(ledger, tensor->region, tensor->address, tensor->bytes);
+        }
+    }
+}
+
+void ts_ledger_name_everything(struct ts_ledger *ledger)
+{
+    struct ts_region *region;
+
+    DL_FOREACH (ledger->regions, region)
+        FOR_UNITS (unit, region, region->address, region->bytes)
+            if (ts_unit_is_live(unit))
+                ts_ledger_name_range(ledger, region, unit->address, unit->bytes);
+}
+
+struct ts_unit *ts_ledger_close_launch(struct ts_ledger *ledger)
+{
+    struct ts_queues *queues = &ledger->queues;
+    struct ts_unit *unit;
+
+    if (!ledger->named)
+        return NULL;
+    name_newborn(ledger);
+
+    /* This launch is the first past these windows, and is not yet counted as submitted. So the
+     * stamps given here cover exactly the work that the windows protect. */
+    while (ledger->dying && ledger->dying->died + TS_WINDOW <= queues->history.now)
+        move_out(ledger, ledger->dying);
+    while ((unit = ts_queue_first(queues, TS_QUEUE_RECENT)) &&
+           unit->last_use + TS_WINDOW < queues->history.now)
+        end_window(ledger, unit);
+
+    ts_history_at(&queues->history, queues->history.now)->occupied = queues->occupied_bytes;
+    unit = ledger->named;
+    ledger->named = NULL;
+    return unit;
+}
+
+uint64_t ts_ledger_submit(struct ts_ledger *ledger)
+{
+    return ++ledger->queues.submissions;
+}
+
+void ts_ledger_retire(struct ts_ledger *ledger, uint64_t pending_from)
+{
+    struct ts_queues *queues = &ledger->queues;
+    struct ts_unit *unit;
+
+    queues->pending_from = pending_from;
+    while ((unit = ts_queue_first(queues, TS_QUEUE_COOLING)) && ts_unit_is_quiet(queues, unit)) {
+        ts_unit_unfile(queues, unit);
+        ts_unit_file(queues, unit);
+    }
+}
+
+/* ---- Units ---- */
+
+void ts_ledger_hold(struct ts_ledger *ledger, struct ts_unit *unit)
+{
+    ts_unit_unfile(&ledger->queues, unit);
+    unit->holds++;
+    file_afresh(&ledger->queues, unit);
+}
+
+void ts_ledger_release(struct ts_ledger *ledger, struct ts_unit *unit)
+{
+    ts_unit_unfile(&ledger->queues, unit);
+    unit->holds--;
+    unit->recent = true;
+    file_afresh(&ledger->queues, unit);
+}
+
+void ts_ledger_place(struct ts_ledger *ledger, struct ts_unit *unit, enum ts_where where,
+                     bool moving)
+{
+    struct ts_queues *queues = &ledger->queues;
+
+    ts_unit_unfile(queues, unit);
+    if (where != unit->where) {
+        unit->early = where == TS_IN_HBM && unit->queue == TS_QUEUE_AWAY;
+        unit->leaving = false;
+    }
+    unit->where = where;
+    unit->moving = moving;
+    if (unit->recent)
+        unit->last_use = queues->history.now;
+    ts_unit_file(queues, unit);
+}

@@ -1,0 +1,84 @@
+/* What the program has done with one device's memory: which tensors live where, what each launch
+ * named, and what may therefore be moved or dropped. The safety rules are all here; the planner
+ * only chooses among what the ledger allows. The caller serialises all calls. */
+#ifndef TS_POLICY_LEDGER_H
+#define TS_POLICY_LEDGER_H
+
+#include "policy/queues.h"
+
+/* One allocation. Unit i covers TS_UNIT_BYTES from address + i * TS_UNIT_BYTES. */
+struct ts_region {
+    uint64_t address, bytes;
+    bool kept;     /* always mapped: it has a hold on each of its units */
+    bool opaque;   /* its tensors are unknown, so `whole` stands for them */
+    size_t living; /* tensors that have not died */
+    struct ts_tensor whole;
+    struct ts_region *prev, *next;
+    size_t unit_count;
+    struct ts_unit units[];
+};
+
+struct ts_ledger {
+    struct ts_queues queues;
+    struct ts_region *regions;
+    struct ts_tensor *dying;              /* oldest first */
+    struct ts_tensor *newborn[TS_WINDOW]; /* the latest births since the last tick */
+    struct ts_unit *named;                /* by the open launch */
+    uint64_t newborn_limit;               /* bytes of them that a launch takes as named */
+};
+
+/* Returns false when out of memory. */
+bool ts_ledger_init(struct ts_ledger *ledger);
+void ts_ledger_destroy(struct ts_ledger *ledger);
+
+/* ---- Regions ---- */
+
+/* The new region is kept, and its units are nowhere. Returns NULL when out of memory. */
+struct ts_region *ts_ledger_add(struct ts_ledger *ledger, uint64_t address, uint64_t bytes);
+void ts_ledger_remove(struct ts_ledger *ledger, struct ts_region *region);
+void ts_ledger_keep(struct ts_ledger *ledger, struct ts_region *region, bool kept);
+/* Treats the region as one tensor that never dies, or ceases to. */
+void ts_ledger_set_opaque(struct ts_ledger *ledger, struct ts_region *region, bool opaque);
+
+/* ---- Tensors ---- */
+
+/* Each returns false, and makes the region opaque, if the event contradicts the earlier ones or
+ * cannot be recorded. Each does nothing to an opaque region. */
+bool ts_ledger_birth(struct ts_ledger *ledger, struct ts_region *region, uint64_t address,
+                     uint64_t bytes);
+bool ts_ledger_death(struct ts_ledger *ledger, struct ts_region *region, uint64_t address,
+                     uint64_t bytes);
+
+/* Ends the window early for regions without a living tensor. These are what a caching allocator
+ * gives back when it runs out of memory, so no program can rely on them at such a time. */
+void ts_ledger_flush(struct ts_ledger *ledger);
+
+/* ---- Launches: name what it uses, close, and submit once all of that is mapped ---- */
+
+/* A value found among a kernel's arguments. One that points into dead space is stale. */
+void ts_ledger_name_pointer(struct ts_ledger *ledger, struct ts_region *region, uint64_t address);
+/* A range that will certainly be touched. It is clipped to the region. */
+void ts_ledger_name_range(struct ts_ledger *ledger, struct ts_region *region, uint64_t address,
+                          uint64_t bytes);
+/* A launch whose arguments are unknown. */
+void ts_ledger_name_everything(struct ts_ledger *ledger);
+
+/* Returns the units that the launch named, chained by next_named until the next launch. */
+struct ts_unit *ts_ledger_close_launch(struct ts_ledger *ledger);
+/* Counts any work as submitted, whether or not it named something. Returns its number. */
+uint64_t ts_ledger_submit(struct ts_ledger *ledger);
+/* Every submission before `pending_from` has finished. */
+void ts_ledger_retire(struct ts_ledger *ledger, uint64_t pending_from);
+
+/* ---- Units ---- */
+
+/* A held unit is wanted until it is mapped, and then stays. Its window begins when the hold ends.
+ */
+void ts_ledger_hold(struct ts_ledger *ledger, struct ts_unit *unit);
+void ts_ledger_release(struct ts_ledger *ledger, struct ts_unit *unit);
+
+/* A move to `where` has begun (`moving`) or is over. */
+void ts_ledger_place(struct ts_ledger *ledger, struct ts_unit *unit, enum ts_where where,
+                     bool moving);
+
+#endif

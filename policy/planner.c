@@ -1,0 +1,247 @@
+#include "policy/planner.h"
+
+#include <string.h>
+#include <utlist.h>
+
+/* How often all predictions are made anew. A fixed number of times per period keeps the cost of
+ * planning linear in the size of the job. */
+#define PLANS_PER_PERIOD 16
+#define TICKS_PER_BLIND_PLAN 128
+/* A prediction that has not come true after this many ticks is made again. */
+#define OVERDUE (2 * TS_WINDOW)
+
+#ifndef MAX_MARGIN
+#define MAX_MARGIN TS_MIB(640)
+#endif
+
+/* HBM that the plan leaves unspent, for moves in flight and for dead memory that the device has
+ * not finished with. Without it the program would wait for the device at every peak. */
+static uint64_t margin(const struct ts_planner *planner)
+{
+    uint64_t share = ts_planner_capacity(planner) / 32;
+
+    return share < MAX_MARGIN ? share : MAX_MARGIN;
+}
+
+static uint64_t planned_room(const struct ts_planner *planner)
+{
+    return ts_planner_capacity(planner) - margin(planner);
+}
+
+/* With a forecast, what is needed soon may use most of the margin. */
+static uint64_t stretched_room(const struct ts_planner *planner)
+{
+    return ts_planner_capacity(planner) - margin(planner) / 4;
+}
+
+static uint64_t cursor(const struct ts_queues *queues)
+{
+    return ts_forecast_cursor(&queues->forecast, &queues->history);
+}
+
+static uint64_t ticks_per_plan(const struct ts_queues *queues)
+{
+    uint64_t lag = queues->forecast.lag;
+
+    return lag ? lag / PLANS_PER_PERIOD + TS_WINDOW : TICKS_PER_BLIND_PLAN;
+}
+
+static bool is_due_soon(const struct ts_queues *queues, const struct ts_unit *unit)
+{
+    return queues->forecast.lag && unit->due <= cursor(queues) + ticks_per_plan(queues);
+}
+
+static void for_each_loose_unit(struct ts_ledger *ledger,
+                                void (*action)(struct ts_queues *, struct ts_unit *))
+{
+    struct ts_region *region;
+
+    DL_FOREACH (ledger->regions, region)
+        for (size_t i = 0; i < region->unit_count; i++)
+            if (!region->units[i].holds && !region->units[i].recent)
+                action(&ledger->queues, &region->units[i]);
+}
+
+/* Unfiles without the removal from its heap: the caller empties those all at once. */
+static void unsort(struct ts_queues *queues, struct ts_unit *unit)
+{
+    bool moving = unit->moving;
+
+    unit->moving = true;
+    ts_unit_unfile(queues, unit);
+    unit->moving = moving;
+    unit->leaving = false;
+}
+
+static void replan(struct ts_planner *planner)
+{
+    struct ts_queues *queues = &planner->ledger.queues;
+
+    for_each_loose_unit(&planner->ledger, unsort);
+    memset(queues->heaps, 0, sizeof queues->heaps);
+    ts_outlook_rebuild(&queues->outlook, &queues->forecast, &queues->history,
+                       planned_room(planner));
+    queues->sorted_at = queues->history.now;
+    for_each_loose_unit(&planner->ledger, ts_unit_file);
+    planner->planned_epoch = queues->forecast.epoch;
+    planner->planned_capacity = ts_planner_capacity(planner);
+}
+
+static bool plan_is_stale(const struct ts_planner *planner)
+{
+    const struct ts_queues *queues = &planner->ledger.queues;
+    uint64_t capacity = ts_planner_capacity(planner);
+
+    return planner->planned_epoch != queues->forecast.epoch ||
+           queues->history.now >= queues->sorted_at + ticks_per_plan(queues) ||
+           capacity + margin(planner) < planner->planned_capacity;
+}
+
+bool ts_planner_init(struct ts_planner *planner)
+{
+    memset(planner, 0, sizeof *planner);
+    return ts_ledger_init(&planner->ledger);
+}
+
+void ts_planner_engage(struct ts_planner *planner)
+{
+    struct ts_queues *queues = &planner->ledger.queues;
+
+    queues->sorting = queues->history.keep_long = true;
+    ts_forecast_search(&queues->forecast, &queues->history);
+    replan(planner);
+}
+
+/* Returns true if the same question was the last one put, and notes it otherwise. Whatever acts on
+ * a yes changes the outlook, so only a no can repeat. */
+static bool already_refused(struct ts_refusal *refusal, const struct ts_queues *queues,
+                            const struct ts_unit *unit)
+{
+    struct ts_refusal now = {unit, queues->outlook.changes,
+                             ts_outlook_bucket(&queues->outlook, cursor(queues))};
+    bool same = refusal->unit == now.unit && refusal->changes == now.changes &&
+                refusal->bucket == now.bucket;
+
+    *refusal = now;
+    return same;
+}
+
+static void choose(struct ts_queues *queues, struct ts_unit *unit)
+{
+    ts_unit_unfile(queues, unit);
+    unit->leaving = true;
+    unit->early = false;
+    ts_unit_file(queues, unit);
+}
+
+/* Evicting right after the last use, rather than when HBM is full, is what hides the copies. */
+static void choose_ahead(struct ts_planner *planner)
+{
+    struct ts_queues *queues = &planner->ledger.queues;
+    struct ts_unit *unit;
+
+    while ((unit = ts_queue_first(queues, TS_QUEUE_IDLE)) && !unit->early &&
+           !already_refused(&planner->eviction_refused, queues, unit)) {
+        uint64_t gap = unit->due + queues->forecast.lag - unit->last_use;
+
+        if (!ts_outlook_wants_gap(&queues->outlook, cursor(queues), unit->due, gap,
+                                  planned_room(planner)))
+            break;
+        choose(queues, unit);
+    }
+}
+
+static uint64_t excess(const struct ts_queues *queues, uint64_t room)
+{
+    uint64_t needed = queues->resident_bytes + queues->wanted_bytes;
+
+    return needed > room ? needed - room : 0;
+}
+
+uint64_t ts_plan(struct ts_planner *planner)
+{
+    struct ts_queues *queues = &planner->ledger.queues;
+    struct ts_unit *unit;
+
+    if (!planner->spilling && excess(queues, planner->capacity)) {
+        ts_ledger_flush(&planner->ledger);
+        planner->spilling = excess(queues, planner->capacity) > 0;
+    }
+    if (plan_is_stale(planner))
+        replan(planner);
+    if (!planner->spilling)
+        return 0;
+
+    if (queues->forecast.lag)
+        choose_ahead(planner);
+
+    uint64_t room = queues->forecast.lag ? ts_planner_capacity(planner) : planned_room(planner);
+
+    while (excess(queues, room) && (unit = ts_queue_first(queues, TS_QUEUE_IDLE)))
+        choose(queues, unit);
+    return excess(queues, ts_planner_capacity(planner));
+}
+
+struct ts_unit *ts_plan_next_eviction(const struct ts_planner *planner)
+{
+    const struct ts_queues *queues = &planner->ledger.queues;
+    struct ts_unit *unit = ts_queue_first(queues, TS_QUEUE_LEAVING);
+
+    return unit && ts_unit_is_quiet(queues, unit) ? unit : NULL;
+}
+
+/* The top of a heap that is ordered by need, once failed predictions have been made again. */
+static struct ts_unit *first_needed(struct ts_queues *queues, enum ts_queue queue)
+{
+    struct ts_unit *unit;
+
+    if (!queues->forecast.lag)
+        return NULL;
+    while ((unit = ts_queue_first(queues, queue)) && unit->due + OVERDUE < cursor(queues)) {
+        ts_unit_unfile(queues, unit);
+        ts_unit_file(queues, unit);
+    }
+    return unit && unit->due < TS_NEVER ? unit : NULL;
+}
+
+struct ts_unit *ts_plan_next_load(struct ts_planner *planner)
+{
+    struct ts_queues *queues = &planner->ledger.queues;
+    struct ts_unit *unit = first_needed(queues, TS_QUEUE_AWAY);
+
+    if (!unit || excess(queues, stretched_room(planner) - unit->bytes) ||
+        unit->bytes > stretched_room(planner) ||
+        already_refused(&planner->load_refused, queues, unit))
+        return NULL;
+
+    uint64_t room = is_due_soon(queues, unit) ? stretched_room(planner) : planned_room(planner);
+    int64_t peak = ts_outlook_peak(&queues->outlook, cursor(queues), unit->due);
+
+    if ((uint64_t)peak + unit->bytes > room)
+        return NULL;
+    /* The caller may find no HBM for it yet, and will then ask again. */
+    planner->load_refused.unit = NULL;
+    return unit;
+}
+
+struct ts_unit *ts_plan_next_revival(struct ts_planner *planner)
+{
+    struct ts_queues *queues = &planner->ledger.queues;
+    struct ts_unit *unit = first_needed(queues, TS_QUEUE_DROPPED);
+
+    return unit && is_due_soon(queues, unit) ? unit : NULL;
+}
+
+struct ts_unit *ts_plan_next_drop(const struct ts_planner *planner, const struct ts_unit *claimant)
+{
+    const struct ts_queues *queues = &planner->ledger.queues;
+    struct ts_unit *unit = ts_queue_first(queues, TS_QUEUE_DEAD);
+
+    if (!unit || !claimant || claimant->holds)
+        return unit;
+    /* Trading one early mapping for another gains nothing. */
+    bool is_spare = !is_due_soon(queues, unit);
+    bool is_later = ts_unit_is_live(claimant) && unit->due > claimant->due;
+
+    return is_spare || is_later ? unit : NULL;
+}
