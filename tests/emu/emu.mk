@@ -34,6 +34,12 @@ $(PROGRAM_ARCHIVE): $(call objects,tests/programs/common/*.c)
 $(PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(PROGRAM_ARCHIVE) $(EMU_CUDA) | $(FRAMEWORK)/libc10_cuda.so
 	$(CC) $(TS_LDFLAGS) -rdynamic $^ -ldl -o $@
 
-$(EMU_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,tests/emu/fixture.c) $(EMU_CUDA)
+$(EMU_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(call objects,tests/emu/fixture.c) \
+              $(PROGRAM_ARCHIVE) $(EMU_CUDA)
 	@mkdir -p $(@D)
 	$(CC) $(TS_LDFLAGS) -rdynamic $^ -lcmocka -ldl -o $@
+
+demo:
+	@scripts/install-packages.sh build
+	@$(MAKE) $(PARALLEL) --silent product $(BUILD)/tests/programs/too_big
+	@scripts/demo.sh $(BUILD)
