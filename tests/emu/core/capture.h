@@ -17,6 +17,7 @@ struct emu_capture {
     uint64_t thread_id;
     struct emu_stream *origin;
     bool spoiled;
+    void *destination; /* for the vendor's front to keep */
     struct emu_graph graph;
     struct emu_capture *prev, *next;
 };
@@ -38,6 +39,7 @@ enum emu_capture_mode emu_capture_exchange_mode(enum emu_capture_mode mode);
  */
 enum emu_status emu_capture_check_unsafe_call(void);
 
+/* Adds to what `to` has. */
 void emu_graph_copy(struct emu_graph *to, const struct emu_graph *from);
 enum emu_status emu_graph_launch(const struct emu_graph *graph, struct emu_stream *stream);
 /* Empties a struct emu_graph. */

@@ -6,6 +6,7 @@
 #include "hooks/cuda/abi.h"
 
 #define CUDA_ERROR_INVALID_PTX ((CUresult)218)
+#define CUDA_ERROR_FILE_NOT_FOUND ((CUresult)301)
 #define CUDA_ERROR_PEER_ACCESS_NOT_ENABLED ((CUresult)705)
 #define CUDA_ERROR_STREAM_CAPTURE_ISOLATION ((CUresult)905)
 #define CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ((CUresult)906)
@@ -135,6 +136,8 @@ CUresult cuEventSynchronize(CUevent event);
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode);
 CU_PTSZ(cuStreamBeginCapture, CUstream stream);
 CU_PTSZ(cuStreamBeginCapture_v2, CUstream stream, CUstreamCaptureMode mode);
+CU_PTSZ(cuStreamBeginCaptureToGraph, CUstream stream, CUgraph graph, const CUgraphNode *after,
+        const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode);
 CU_PTSZ(cuStreamIsCapturing, CUstream stream, CUstreamCaptureStatus *status);
 CU_PTSZ(cuStreamEndCapture, CUstream stream, CUgraph *graph);
 CUresult cuGraphCreate(CUgraph *graph, unsigned flags);
@@ -148,6 +151,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
 CU_PTSZ(cuGraphInstantiateWithParams, CUgraphExec *executable, CUgraph graph,
         CUDA_GRAPH_INSTANTIATE_PARAMS *parameters);
 CUresult cuGraphExecDestroy(CUgraphExec executable);
+CU_PTSZ(cuGraphUpload, CUgraphExec executable, CUstream stream);
 CU_PTSZ(cuGraphLaunch, CUgraphExec executable, CUstream stream);
 
 /* ---- Allocation ---- */
@@ -258,6 +262,7 @@ CU_MEMSETS(32, unsigned);
 
 /* ---- Kernels ---- */
 
+CUresult cuModuleLoad(CUmodule *module, const char *path);
 CUresult cuModuleLoadData(CUmodule *module, const void *image);
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned option_count,
                             CUjit_option *options, void **values);
@@ -266,9 +271,14 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jit_options,
                            void **jit_values, unsigned jit_count, CUlibraryOption *options,
                            void **values, unsigned count);
+CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUjit_option *jit_options,
+                               void **jit_values, unsigned jit_count, CUlibraryOption *options,
+                               void **values, unsigned count);
+CUresult cuLibraryGetModule(CUmodule *module, CUlibrary library);
 CUresult cuLibraryUnload(CUlibrary library);
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name);
 CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel);
+CUresult cuFuncLoad(CUfunction function);
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *bytes);
 CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *bytes);
 CU_PTSZ(cuLaunchKernel, CUfunction function, CU_LAUNCH_SHAPE, CUstream stream, void **parameters,

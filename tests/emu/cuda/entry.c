@@ -113,6 +113,7 @@ static CUresult name_error(CUresult error, const char **name)
         NAMED(INVALID_DEVICE),
         NAMED(INVALID_CONTEXT),
         NAMED(INVALID_PTX),
+        NAMED(FILE_NOT_FOUND),
         NAMED(INVALID_HANDLE),
         NAMED(ILLEGAL_STATE),
         NAMED(NOT_FOUND),

@@ -25,6 +25,17 @@ static CUresult begin_capture(CUstream handle, CUstreamCaptureMode mode)
     return cuda_result(emu_capture_begin(stream, (enum emu_capture_mode)mode));
 }
 
+static CUresult begin_capture_into(CUstream handle, CUgraph graph, CUstreamCaptureMode mode)
+{
+    struct emu_stream *stream;
+
+    REQUIRE_VALID(emu_object_find(&graph_class, graph));
+    EMU_TRY(cuda_find_stream(handle, &stream));
+    EMU_TRY(begin_capture(handle, mode));
+    stream->capture->destination = graph;
+    return CUDA_SUCCESS;
+}
+
 static CUresult get_capture_status(CUstream handle, CUstreamCaptureStatus *status)
 {
     struct emu_stream *stream;
@@ -48,9 +59,12 @@ static CUresult end_capture(CUstream handle, CUgraph *graph)
     REQUIRE_VALID(graph);
     *graph = NULL;
     EMU_TRY(cuda_find_stream(handle, &stream));
+    void *destination =
+        stream->capture ? emu_object_find(&graph_class, stream->capture->destination) : NULL;
     EMU_TRY(cuda_result(emu_capture_end(stream, &captured)));
-    *graph = emu_object_new(&graph_class, NULL);
-    *(struct emu_graph *)*graph = captured;
+    *graph = destination ? destination : emu_object_new(&graph_class, NULL);
+    emu_graph_copy((struct emu_graph *)*graph, &captured);
+    emu_graph_finish(&captured);
     return CUDA_SUCCESS;
 }
 
@@ -58,6 +72,11 @@ EXPORT_PTSZ(cuStreamBeginCapture, 10000, (CUstream stream),
             begin_capture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL))
 EXPORT_PTSZ(cuStreamBeginCapture_v2, 10010, (CUstream stream, CUstreamCaptureMode mode),
             begin_capture(stream, mode))
+EXPORT_PTSZ(cuStreamBeginCaptureToGraph, 12030,
+            (CUstream stream, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges,
+             size_t count, CUstreamCaptureMode mode),
+            after || edges || count ? CUDA_ERROR_NOT_SUPPORTED
+                                    : begin_capture_into(stream, graph, mode))
 EXPORT_PTSZ(cuStreamIsCapturing, 10000, (CUstream stream, CUstreamCaptureStatus *status),
             get_capture_status(stream, status))
 EXPORT_PTSZ(cuStreamEndCapture, 10000, (CUstream stream, CUgraph *graph),
@@ -123,6 +142,10 @@ EXPORT(cuGraphInstantiateWithFlags, 11040, NEEDS_CONTEXT,
 EXPORT_PTSZ(cuGraphInstantiateWithParams, 12000,
             (CUgraphExec * executable, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *parameters),
             instantiate_with_parameters(executable, graph, parameters))
+EXPORT_PTSZ(cuGraphUpload, 11010, (CUgraphExec executable, CUstream stream),
+            ((void)stream, emu_object_find(&executable_class, executable)
+                               ? CUDA_SUCCESS
+                               : CUDA_ERROR_INVALID_VALUE))
 EXPORT_PTSZ(cuGraphLaunch, 10000, (CUgraphExec executable, CUstream stream),
             launch_graph(executable, stream))
 EXPORT(cuGraphDestroy, 10000, NEEDS_INIT, (CUgraph graph), cuda_delete(&graph_class, graph))

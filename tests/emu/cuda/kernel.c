@@ -3,6 +3,7 @@
 #include "tests/emu/cuda/ptx.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -22,6 +23,8 @@ struct image {
     char *text;
     struct emu_context *context;
     struct kernel *kernels;
+    bool belongs_to_library;
+    struct image *modules, *next; /* of a library: one for each context that asked */
 };
 
 static void finish_kernel(void *object)
@@ -73,7 +76,59 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *
     return load((void **)library, image, NULL);
 }
 
-EXPORT(cuModuleUnload, 2000, NEEDS_CONTEXT, (CUmodule module), cuda_delete(&module_class, module))
+static CUresult load_file(void **handle, const char *path, struct emu_context *context)
+{
+    char *text = NULL;
+    size_t capacity = 0;
+
+    REQUIRE_VALID(path);
+    FILE *file = fopen(path, "re");
+    REQUIRE(file, CUDA_ERROR_FILE_NOT_FOUND);
+    CUresult result = load(handle, getdelim(&text, &capacity, '\0', file) > 0 ? text : "", context);
+    free(text);
+    fclose(file);
+    return result;
+}
+
+EXPORT(cuModuleLoad, 2000, NEEDS_CONTEXT, (CUmodule * module, const char *path),
+       load_file((void **)module, path, cuda_current_context()))
+
+CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUjit_option *jit_options,
+                               void **jit_values, unsigned jit_count, CUlibraryOption *options,
+                               void **values, unsigned count)
+{
+    ENTER(cuLibraryLoadFromFile, 12000, NEEDS_INIT);
+    REQUIRE_VALID((!jit_count || (jit_options && jit_values)) && (!count || (options && values)));
+    return load_file((void **)library, path, NULL);
+}
+
+CUresult cuLibraryGetModule(CUmodule *module, CUlibrary library)
+{
+    struct image *found;
+
+    ENTER(cuLibraryGetModule, 12000, NEEDS_CONTEXT);
+    struct image *image = emu_object_find(&library_class, library);
+    REQUIRE_VALID(module);
+    REQUIRE(image, CUDA_ERROR_INVALID_HANDLE);
+    LL_SEARCH_SCALAR(image->modules, found, context, cuda_current_context());
+    if (!found) {
+        found = emu_object_new(&module_class, image);
+        *found =
+            (struct image){strdup(image->text), cuda_current_context(), .belongs_to_library = true};
+        LL_PREPEND(image->modules, found);
+    }
+    *module = (CUmodule)found;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule module)
+{
+    ENTER(cuModuleUnload, 2000, NEEDS_CONTEXT);
+    const struct image *image = emu_object_find(&module_class, module);
+    REQUIRE(!image || !image->belongs_to_library, CUDA_ERROR_NOT_PERMITTED);
+    return cuda_delete(&module_class, module);
+}
+
 EXPORT(cuLibraryUnload, 12000, NEEDS_INIT, (CUlibrary library),
        cuda_delete(&library_class, library))
 
@@ -135,6 +190,10 @@ CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel)
     *function = handle_for(wanted);
     return CUDA_SUCCESS;
 }
+
+/* Functions are loaded as soon as they are looked up. */
+EXPORT(cuFuncLoad, 12040, NEEDS_CONTEXT, (CUfunction function),
+       emu_object_find(&function_class, function) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE)
 
 static CUresult describe_parameter(const struct kernel *kernel, size_t index, size_t *offset,
                                    size_t *bytes)
