@@ -42,14 +42,16 @@ static enum ts_status escape(CUdeviceptr address)
         enum ts_status status = escape(address);                                                  \
         CUresult shared = status == TS_OK || status == TS_PASS ? (call) : ts_cuda_result(status); \
         if (status == TS_OK && shared != CUDA_SUCCESS)                                            \
-            refused;                                                                              \
+            (refused);                                                                            \
         shared;                                                                                   \
     })
 
-#define WARN_REFUSED(what)                                                               \
-    ts_warn_once("the driver refuses %s on memory that tiershim manages; leave such "    \
-                 "allocations to the driver with a policy rule that says `place = hbm`", \
-                 what)
+#define WARN_REFUSED(what)                                                                   \
+    ({                                                                                       \
+        ts_warn_once("the driver refuses %s on memory that tiershim manages; leave such "    \
+                     "allocations to the driver with a policy rule that says `place = hbm`", \
+                     what);                                                                  \
+    })
 
 TS_CUDA_HOOK(cuIpcGetMemHandle, (CUipcMemHandle * handle, CUdeviceptr address), (handle, address))
 {

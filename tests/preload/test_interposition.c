@@ -1,0 +1,168 @@
+/* The routes into the driver, under the real LD_PRELOAD. interpose/probe.c has the scenarios. */
+#include "tests/preload/interpose/forms.h"
+#include "tests/support/child.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define EXPORTS "tests/preload/interpose/exports.txt"
+
+/* `script` runs the probe, "$0", from a shell that already has the environment. */
+static void probe_through(struct child *child, bool preload, const char *script,
+                          const char *scenario, const char *argument)
+{
+    char folder[PATH_MAX], program[PATH_MAX], libraries[3 * PATH_MAX];
+
+    child_build_path("tests/interpose", folder);
+    child_build_path("tests/interpose/probe", program);
+    snprintf(libraries, sizeof libraries, "LD_LIBRARY_PATH=%s:%s/driver", folder, folder);
+    child_run(child, .preload = preload, .env = STRINGS(libraries),
+              .argv = script ? STRINGS("bash", "-c", script, program, scenario, argument)
+                             : STRINGS(program, scenario, argument));
+    child_assert_status(child, 0);
+}
+
+static void probe(struct child *child, const char *scenario, const char *argument)
+{
+    probe_through(child, true, NULL, scenario, argument);
+}
+
+static void probe_without_starting(struct child *child, const char *scenario, const char *argument)
+{
+    probe(child, scenario, argument);
+    assert_string_equal(child->err, "");
+    assert_int_equal(child_log_files(child, "", NULL), 0);
+}
+
+static void lookups_without_a_driver_are_as_native(void **state)
+{
+    struct child *child = *state;
+
+    probe_through(child, false, NULL, "lookups", NULL);
+    child_assert_contains(child, child->out, "library's next only_in_bystander: nothing");
+    child_assert_contains(child, child->out, "library's default cuLaunchGrid: libbystander.so");
+    child_assert_contains(child, child->out, "driver loaded: 0");
+    char *native = strdup(child->out);
+
+    probe_without_starting(child, "lookups", NULL);
+    assert_string_equal(child->out, native);
+
+    probe_through(child, true,
+                  "LD_PRELOAD=${LD_PRELOAD%/*}/tests/interpose/unoptimised/libtiershim.so "
+                  "exec \"$0\" \"$@\"",
+                  "lookups", NULL);
+    assert_string_equal(child->err, "");
+    assert_string_equal(child->out, native);
+    free(native);
+}
+
+static void every_hook_is_reached_by_every_route(void **state)
+{
+    struct child *child = *state;
+
+    probe_without_starting(child, "every_hook", EXPORTS);
+    assert_true(strtol(child->out, NULL, 10) > 100);
+}
+
+static void the_resolver_keeps_versions_and_variants_apart(void **state)
+{
+    probe_without_starting(*state, "resolver", NULL);
+}
+
+static void a_private_driver_is_found_and_stays_private(void **state)
+{
+    probe_without_starting(*state, "private_driver", NULL);
+}
+
+static void the_driver_finds_its_own_functions(void **state)
+{
+    probe_without_starting(*state, "own_lookups", NULL);
+}
+
+static void a_later_preload_runs_once(void **state)
+{
+    probe_through(*state, true, "LD_PRELOAD=$LD_PRELOAD:liblater.so exec \"$0\" \"$@\"",
+                  "later_preload", NULL);
+}
+
+static void tensor_reports_reach_a_private_profiler(void **state)
+{
+    probe_without_starting(*state, "tensor_report", NULL);
+}
+
+static void a_driver_without_a_context_starts_nothing(void **state)
+{
+    probe_without_starting(*state, "idle", NULL);
+}
+
+static void every_launch_is_counted(void **state)
+{
+    probe(*state, "launches", NULL);
+    assert_int_equal(child_log_number(*state, "/launches"), 10);
+}
+
+static void every_copy_is_counted_exactly(void **state)
+{
+    struct child *child = *state;
+
+    for (const struct copy_form *form = copy_forms(); form->name; form++) {
+        uint64_t total = 0;
+
+        probe(child, "copy", form->name);
+        for (const struct ts_copy *copy = form->copy; copy < form->copy + form->copy_count;
+             copy++) {
+            uint64_t logged =
+                child_copied(child, ts_tier_name(copy->from_tier), ts_tier_name(copy->to_tier));
+            if (logged != 2 * copy->bytes)
+                fail_msg("%s: logged %zu bytes, not %zu", form->name, logged, 2 * copy->bytes);
+            total += logged;
+        }
+        assert_int_equal(child_copied(child, NULL, NULL), total);
+    }
+}
+
+static void a_training_loop_is_unchanged_and_seen_whole(void **state)
+{
+    struct child *child = *state;
+    const char *const *loop = STRINGS("train_loop", "--layers", "4", "--steps", "2");
+
+    if (child_on_real_gpu())
+        skip();
+    child_run(child, .argv = loop);
+    child_assert_status(child, 0);
+    char *native = strdup(child->out);
+
+    child_run(child, .argv = loop, .preload = true);
+    child_assert_status(child, 0);
+    assert_string_equal(child->out, native);
+    free(native);
+    uint64_t launches = child_emulator_calls(child, "cuLaunchKernel");
+    assert_true(launches > 0);
+    assert_int_equal(child_log_number(child, "/launches"), launches);
+}
+
+#define child_test(name) cmocka_unit_test_setup_teardown(name, child_setup, child_teardown)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        child_test(lookups_without_a_driver_are_as_native),
+        child_test(every_hook_is_reached_by_every_route),
+        child_test(the_resolver_keeps_versions_and_variants_apart),
+        child_test(a_private_driver_is_found_and_stays_private),
+        child_test(the_driver_finds_its_own_functions),
+        child_test(a_later_preload_runs_once),
+        child_test(tensor_reports_reach_a_private_profiler),
+        child_test(a_driver_without_a_context_starts_nothing),
+        child_test(every_launch_is_counted),
+        child_test(every_copy_is_counted_exactly),
+        child_test(a_training_loop_is_unchanged_and_seen_whole),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
