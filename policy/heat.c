@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-/* Pieces outside HBM before those in it, and the most used first within each. */
 static int by_tier_then_heat(const void *left, const void *right)
 {
     const struct ts_heat *a = left, *b = right;
@@ -10,6 +9,11 @@ static int by_tier_then_heat(const void *left, const void *right)
     if (a->in_hbm != b->in_hbm)
         return a->in_hbm ? 1 : -1;
     return (a->uses < b->uses) - (a->uses > b->uses);
+}
+
+void ts_heat_rank(struct ts_heat *pieces, size_t count)
+{
+    qsort(pieces, count, sizeof *pieces, by_tier_then_heat);
 }
 
 /* An exchange crosses the link twice with the device idle, and a loop that uses everything equally
@@ -24,7 +28,7 @@ struct ts_exchange ts_heat_exchange(struct ts_heat *pieces, size_t count, uint64
 {
     struct ts_exchange exchange = {0};
 
-    qsort(pieces, count, sizeof *pieces, by_tier_then_heat);
+    ts_heat_rank(pieces, count);
     for (; exchange.promoted < count; exchange.promoted++) {
         const struct ts_heat *hot = &pieces[exchange.promoted];
         size_t demoted = exchange.demoted;

@@ -18,7 +18,10 @@ struct ts_exchange {
     size_t demoted;  /* the last this many should leave it, to make room */
 };
 
-/* Reorders `pieces`, and picks at most `budget` bytes to promote. `room` is the HBM free now. */
+/* Sorts pieces outside HBM before those in it, and the most used first within each. */
+void ts_heat_rank(struct ts_heat *pieces, size_t count);
+
+/* Ranks `pieces`, and picks at most `budget` bytes to promote. `room` is the HBM free now. */
 struct ts_exchange ts_heat_exchange(struct ts_heat *pieces, size_t count, uint64_t room,
                                     uint64_t budget);
 

@@ -151,9 +151,10 @@ static void choose_ahead(struct ts_planner *planner)
     }
 }
 
-static uint64_t excess(const struct ts_queues *queues, uint64_t room)
+static uint64_t excess(const struct ts_planner *planner, uint64_t room)
 {
-    uint64_t needed = queues->resident_bytes + queues->wanted_bytes;
+    const struct ts_queues *queues = &planner->ledger.queues;
+    uint64_t needed = queues->resident_bytes + queues->wanted_bytes + planner->claimed;
 
     return needed > room ? needed - room : 0;
 }
@@ -163,9 +164,9 @@ uint64_t ts_plan(struct ts_planner *planner)
     struct ts_queues *queues = &planner->ledger.queues;
     struct ts_unit *unit;
 
-    if (!planner->spilling && excess(queues, planner->capacity)) {
+    if (!planner->spilling && excess(planner, planner->capacity)) {
         ts_ledger_flush(&planner->ledger);
-        planner->spilling = excess(queues, planner->capacity) > 0;
+        planner->spilling = excess(planner, planner->capacity) > 0;
     }
     if (plan_is_stale(planner))
         replan(planner);
@@ -177,9 +178,9 @@ uint64_t ts_plan(struct ts_planner *planner)
 
     uint64_t room = queues->forecast.lag ? ts_planner_capacity(planner) : planned_room(planner);
 
-    while (excess(queues, room) && (unit = ts_queue_first(queues, TS_QUEUE_IDLE)))
+    while (excess(planner, room) && (unit = ts_queue_first(queues, TS_QUEUE_IDLE)))
         choose(queues, unit);
-    return excess(queues, ts_planner_capacity(planner));
+    return excess(planner, ts_planner_capacity(planner));
 }
 
 struct ts_unit *ts_plan_next_eviction(const struct ts_planner *planner)
@@ -209,7 +210,7 @@ struct ts_unit *ts_plan_next_load(struct ts_planner *planner)
     struct ts_queues *queues = &planner->ledger.queues;
     struct ts_unit *unit = first_needed(queues, TS_QUEUE_AWAY);
 
-    if (!unit || excess(queues, stretched_room(planner) - unit->bytes) ||
+    if (!unit || excess(planner, stretched_room(planner) - unit->bytes) ||
         unit->bytes > stretched_room(planner) ||
         already_refused(&planner->load_refused, queues, unit))
         return NULL;

@@ -14,6 +14,7 @@ struct ts_planner {
     /* The caller keeps these current. */
     uint64_t capacity;          /* the HBM that units may fill */
     uint64_t spilling_capacity; /* the same, less what the driver is left once live bytes move */
+    uint64_t claimed;           /* room to make besides that for the wanted units */
 
     /* Live bytes have had to move. Until then nothing is planned ahead, so that a job that fits
      * by a hair is left alone. */

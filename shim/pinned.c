@@ -180,6 +180,11 @@ static char *make_resident(uint64_t bytes, int numa_node)
     return NULL;
 }
 
+bool ts_pinned_would_fit(uint64_t bytes)
+{
+    return host_has_room(bytes, promised);
+}
+
 enum ts_status ts_pinned_create(const struct ts_vendor *vendor, int numa_node, uint64_t bytes,
                                 struct ts_pinned *pinned)
 {

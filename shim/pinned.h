@@ -10,6 +10,9 @@ struct ts_pinned {
     uint64_t bytes;
 };
 
+/* Whether the machine can spare this much now. Says why not, once. Call with no lock held. */
+bool ts_pinned_would_fit(uint64_t bytes);
+
 /* Slow: touches every page, on several threads. Call with no lock held, inside a visit to the
  * vendor. `bytes` is a multiple of 2 MiB. The memory is not inherited by forked children.
  * Returns TS_OK, or TS_FULL after saying why. */

@@ -28,7 +28,8 @@ bool ts_enter_if_started(void);
  * driver, and then ts_vendor_allocated if that succeeds. */
 enum ts_status ts_allocate(const struct ts_origin *origin, uint64_t bytes, uint64_t *address);
 
-/* Ways to get device memory. All but the first are recorded and not tiered. */
+/* Ways to get device memory. All but the first are recorded and not tiered. Traces store these
+ * numbers: only append. */
 enum ts_route {
     TS_ROUTE_PLAIN,
     TS_ROUTE_PITCHED,
@@ -42,7 +43,8 @@ void ts_vendor_allocated(const struct ts_origin *origin, enum ts_route route, ui
                          uint64_t bytes);
 
 /* Call before the driver's free. TS_OK: the memory was ours, the device has been waited for, and
- * the driver must not be called. TS_PASS: it is the vendor's, and now forgotten. */
+ * the driver must not be called. TS_PASS: it is the vendor's, and now forgotten. Otherwise the
+ * wait failed, and the memory is as it was. */
 enum ts_status ts_free(uint64_t address);
 /* Call before the driver releases a handle that may have come by TS_ROUTE_MAPPED. */
 void ts_vendor_releasing(uint64_t handle);

@@ -1,0 +1,143 @@
+#include "shim/device.h"
+
+#include "shim/budget.h"
+#include "shim/message.h"
+#include "shim/recorder.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+#define DEFAULT_RESERVE TS_MIB(512)
+#define DEFAULT_RESERVE_DIVISOR 50
+#define MEASURE_EVERY TS_MS(1000)
+#define LARGEST_SLAB TS_MIB(256)
+
+struct ts_device *ts_device_find(const struct ts_vendor *vendor, int ordinal)
+{
+    struct ts_device *device;
+
+    LL_FOREACH (ts_process.devices, device)
+        if (device->ordinal == ordinal && device->vendor == vendor)
+            break;
+    return device;
+}
+
+static void set_limits(struct ts_device *device)
+{
+    const struct ts_config *config = &ts_process.config;
+    uint64_t total = device->facts.total_bytes;
+    uint64_t slab = ts_min(LARGEST_SLAB, ts_min(total, ts_budget_limit()) / 16);
+
+    device->limit = ts_limit_bytes(&config->hbm_limit, total, UINT64_MAX);
+    device->reserve = ts_limit_bytes(&config->hbm_reserve, total,
+                                     ts_min(DEFAULT_RESERVE, total / DEFAULT_RESERVE_DIVISOR));
+    device->ceiling = total;
+    device->store.slab_bytes = ts_max(slab / TS_UNIT_BYTES, 1) * TS_UNIT_BYTES;
+    ts_device_update_capacity(device);
+}
+
+struct ts_device *ts_device_get(const struct ts_origin *origin)
+{
+    struct ts_device *device = ts_device_find(origin->vendor, origin->device);
+    struct ts_device_facts facts;
+
+    if (device)
+        return device;
+    if (TS_UNLOCKED(origin->vendor->describe(origin->device, &facts)) != TS_OK)
+        return NULL;
+    if ((device = ts_device_find(origin->vendor, origin->device)))
+        return device;
+
+    device = calloc(1, sizeof *device);
+    if (!device || !ts_planner_init(&device->planner)) {
+        free(device);
+        return NULL;
+    }
+    device->vendor = origin->vendor;
+    device->ordinal = origin->device;
+    device->facts = facts;
+    device->facts.can_remap &= facts.granularity && TS_UNIT_BYTES % facts.granularity == 0;
+    device->accessors = UINT64_C(1) << origin->device;
+    pthread_cond_init(&device->wake, NULL);
+    pthread_cond_init(&device->changed, NULL);
+    set_limits(device);
+    LL_APPEND(ts_process.devices, device);
+    ts_record_device(device->ordinal, device->vendor->name, &facts,
+                     ts_min(device->limit, facts.total_bytes));
+    return device;
+}
+
+void ts_device_update_capacity(struct ts_device *device)
+{
+    struct ts_planner *planner = &device->planner;
+    uint64_t allowed = ts_less(device->limit, device->vendor_bytes + device->promised_of_limit);
+    uint64_t there = ts_less(device->ceiling, device->promised_of_device);
+    /* Even a job that fits leaves this much, or the driver could not map the first spill. */
+    uint64_t sliver = device->reserve / 8 / TS_GRANULE_BYTES * TS_GRANULE_BYTES;
+
+    planner->capacity = ts_min(allowed, ts_less(there, sliver));
+    planner->spilling_capacity = ts_min(allowed, ts_less(there, device->reserve));
+    planner->ledger.newborn_limit = planner->capacity / 8;
+}
+
+void ts_device_measure(struct ts_device *device)
+{
+    uint64_t free_bytes;
+
+    device->measure_after = ts_now() + MEASURE_EVERY;
+    if (TS_UNLOCKED(device->vendor->free_memory(&free_bytes)) == TS_OK)
+        device->ceiling = device->frame_bytes + free_bytes;
+    ts_device_update_capacity(device);
+}
+
+void ts_device_count_vendor(struct ts_device *device, enum ts_route route, int64_t bytes)
+{
+    ts_record_held(TS_TIER_HBM, bytes);
+    /* The other routes cannot be tiered, and a limit on them could only make the program fail. */
+    if (route == TS_ROUTE_PLAIN || route == TS_ROUTE_PITCHED)
+        device->vendor_bytes += (uint64_t)bytes;
+    /* Pools and managed memory take theirs at other times, which the next measurement shows. */
+    if (bytes > 0 && route != TS_ROUTE_STREAM_ORDERED && route != TS_ROUTE_MANAGED)
+        device->ceiling = ts_less(device->ceiling, (uint64_t)bytes);
+    ts_device_update_capacity(device);
+}
+
+static void explain_fault(const struct ts_device *device)
+{
+    if (device->has_unmapped)
+        ts_warn_once(
+            "device %d touched an unmapped address. If the program works without tiershim, "
+            "a kernel reached paged-out memory through a pointer that it was not given: "
+            "set TIERSHIM_MODE=safe",
+            device->ordinal);
+}
+
+void ts_device_lose(struct ts_device *device, enum ts_status status)
+{
+    device->lost = true;
+    if (status == TS_FAULT)
+        explain_fault(device);
+    pthread_cond_broadcast(&device->changed);
+}
+
+void ts_fault_seen(void)
+{
+    struct ts_device *device;
+
+    ts_lock();
+    LL_FOREACH (ts_process.devices, device)
+        explain_fault(device);
+    ts_unlock();
+}
+
+enum ts_status ts_wait_for_context(const struct ts_vendor *vendor, void *context)
+{
+    struct ts_visit visit;
+    enum ts_status status = vendor->enter(context, &visit);
+
+    if (status == TS_OK) {
+        status = vendor->synchronize();
+        vendor->leave(&visit);
+    }
+    return status;
+}

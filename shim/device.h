@@ -1,0 +1,87 @@
+/* All that the shim keeps for one accelerator. */
+#ifndef TS_SHIM_DEVICE_H
+#define TS_SHIM_DEVICE_H
+
+#include "policy/planner.h"
+#include "shim/block.h"
+#include "shim/process.h"
+
+/* Copies in one direction, in the order of their stream. */
+struct ts_lane {
+    void *stream;
+    struct ts_piece *pieces;
+    uint64_t bytes;
+};
+
+struct ts_device {
+    /* Constant. */
+    const struct ts_vendor *vendor;
+    int ordinal;
+    struct ts_device_facts facts;
+    uint64_t limit; /* UINT64_MAX if none was set */
+    uint64_t reserve;
+
+    struct ts_device *next;
+    void *context;      /* the program's, shared by the mover; NULL before the first block */
+    uint64_t accessors; /* one bit for each device that can use its memory */
+    bool lost;          /* the context has failed: nothing moves, and nothing waits */
+    bool has_unmapped;  /* a fault could be our doing */
+
+    /* HBM. */
+    uint64_t block_bytes;  /* in every tier */
+    uint64_t frame_bytes;  /* what we hold of it */
+    uint64_t vendor_bytes; /* the vendor's allocations that count toward the limit */
+    uint64_t ceiling;      /* frame_bytes plus the driver's free memory, when last measured */
+    uint64_t measure_after;
+    /* Kept clear for calls that hooks are about to make. */
+    uint64_t promised_of_limit, promised_of_device;
+
+    /* Host memory. */
+    uint64_t pinned_bytes, in_place_bytes;
+    struct ts_store store;
+
+    struct ts_planner planner;
+    bool engaged; /* HBM has run short, so work is fenced and moves are planned */
+    struct ts_ticket *tickets;
+    unsigned gate; /* work may not be submitted while this is set */
+    uint64_t rebalance_after;
+
+    /* The driver's: see mover.h. */
+    bool driven, visiting;
+    struct ts_visit visit;
+    unsigned would_drive;
+    struct ts_frame *pool; /* HBM frames without a piece */
+    uint64_t pool_bytes;
+    struct ts_lane outbound, inbound;
+    struct ts_piece *filled;
+    uint64_t last_progress;
+    unsigned futile_steps;
+    uint64_t starvations; /* how often wanted pieces found no room in any tier */
+    bool announced;
+
+    pthread_t thread;
+    bool has_thread, asleep;
+    pthread_cond_t wake;    /* for the thread */
+    pthread_cond_t changed; /* for everyone else */
+};
+
+/* NULL if the device is unknown. */
+struct ts_device *ts_device_find(const struct ts_vendor *vendor, int ordinal);
+/* Sets the device up on first use. NULL if that fails. Unlocks only then. */
+struct ts_device *ts_device_get(const struct ts_origin *origin);
+
+/* Asks the driver how much is free. The caller is the device's driver. Unlocks. */
+void ts_device_measure(struct ts_device *device);
+/* Call after changing anything that the capacity depends on. */
+void ts_device_update_capacity(struct ts_device *device);
+
+/* An allocation of the vendor's was made (bytes > 0) or freed. */
+void ts_device_count_vendor(struct ts_device *device, enum ts_route route, int64_t bytes);
+
+/* The context has failed with `status`. */
+void ts_device_lose(struct ts_device *device, enum ts_status status);
+
+/* Waits for all work of a context. Call without the lock. */
+enum ts_status ts_wait_for_context(const struct ts_vendor *vendor, void *context);
+
+#endif

@@ -1,0 +1,35 @@
+/* Frames: the physical memory behind one piece. They outlive their pieces' stays, since making
+ * one and mapping its alias would double the driver calls of every move.
+ *
+ * All of these are for the device's driver, and unlock. */
+#ifndef TS_SHIM_FRAMES_H
+#define TS_SHIM_FRAMES_H
+
+#include "shim/device.h"
+
+struct ts_frame {
+    uint64_t handle, bytes;
+    enum ts_tier tier;
+    /* A second mapping, through which copies go while the program's address has none; 0 until one
+     * is needed. */
+    uint64_t alias;
+    struct ts_frame *prev, *next;
+};
+
+/* Returns NULL if the driver or, for TS_TIER_HOST, the budget refuses. */
+struct ts_frame *ts_frame_create(struct ts_device *device, enum ts_tier tier, uint64_t bytes);
+void ts_frame_destroy(struct ts_device *device, struct ts_frame *frame);
+
+/* Maps a frame at `address` for `accessors`, or leaves the address unmapped and returns false. */
+bool ts_frame_map(struct ts_device *device, const struct ts_frame *frame, uint64_t address,
+                  uint64_t accessors);
+bool ts_frame_make_alias(struct ts_device *device, struct ts_frame *frame);
+
+/* Pools an HBM frame, and destroys any other. */
+void ts_frame_put(struct ts_device *device, struct ts_frame *frame);
+/* A pooled frame of exactly this size, or NULL. Does not unlock. */
+struct ts_frame *ts_frame_reuse(struct ts_device *device, uint64_t bytes);
+/* Destroys the frame that has been pooled longest. Returns false if there is none. */
+bool ts_frame_shed(struct ts_device *device);
+
+#endif

@@ -1,0 +1,119 @@
+/* Memory that can be reached without a launch that we see, and so has to stay mapped. */
+#include "shim/message.h"
+#include "shim/move.h"
+#include "shim/mover.h"
+#include "shim/registry.h"
+#include "shim/tickets.h"
+
+#include <utlist.h>
+
+static bool is_settled(void *argument)
+{
+    const struct ts_device *device = argument;
+
+    return !device->planner.ledger.queues.wanted_bytes && !ts_moves_pending(device) &&
+           !device->gate;
+}
+
+static enum ts_status keep_all(struct ts_device *device, bool dead_too)
+{
+    struct ts_region *region;
+
+    /* As the driver, so that no piece is caught between the decision to move it and its lane. */
+    ts_mover_take_over(device);
+    DL_FOREACH (device->planner.ledger.regions, region)
+        if (dead_too || region->living)
+            ts_ledger_keep(&device->planner.ledger, region, true);
+    ts_mover_hand_back(device);
+    return ts_mover_await(device, is_settled, device) == TS_FULL ? TS_FULL : TS_OK;
+}
+
+enum ts_status ts_graphs_used(void)
+{
+    struct ts_device *device;
+    enum ts_status status = TS_OK;
+
+    if (ts_process.frozen || ts_process.config.mode == TS_MODE_OBSERVE)
+        return TS_OK;
+    ts_lock();
+    if (!ts_process.uses_graphs)
+        ts_warn(
+            "graphs are not tiered: from here on nothing is paged, and memory that does not fit "
+            "is used in place in host memory");
+    ts_process.uses_graphs = true;
+    /* Live blocks first, so that it is the dead ones that HBM has no room for. */
+    for (device = ts_process.devices; device && status == TS_OK; device = device->next)
+        if ((status = keep_all(device, false)) == TS_OK)
+            status = keep_all(device, true);
+    if (status == TS_OK) {
+        ts_process.frozen = true;
+        LL_FOREACH (ts_process.devices, device) {
+            ts_mover_take_over(device);
+            ts_tickets_abandon(device);
+            ts_mover_hand_back(device);
+        }
+    }
+    ts_unlock();
+    return status;
+}
+
+/* By address, because another thread may free the block while we wait. */
+static bool is_mapped_or_gone(void *address)
+{
+    struct ts_block *block = ts_registry_find(*(uint64_t *)address);
+
+    return !block || block->kind != TS_BLOCK_PIECES ||
+           (!block->device->gate && ts_block_is_mapped(block));
+}
+
+enum ts_status ts_escape(uint64_t address)
+{
+    enum ts_status status = TS_PASS;
+
+    ts_lock();
+    struct ts_block *block = ts_registry_find(address);
+
+    if (block && block->kind != TS_BLOCK_VENDOR)
+        status = TS_OK;
+    if (block && block->kind == TS_BLOCK_PIECES) {
+        struct ts_device *device = block->device;
+
+        block->escaped = true;
+        ts_ledger_keep(&device->planner.ledger, block->region, true);
+        if (ts_mover_await(device, is_mapped_or_gone, &address) == TS_FULL)
+            status = TS_FULL;
+    }
+    ts_unlock();
+    return status;
+}
+
+/* As the driver. Later mappings get the new access by themselves. */
+static void grant_to_mapped(struct ts_device *device, uint64_t accessors)
+{
+    struct ts_region *region;
+
+    DL_FOREACH (device->planner.ledger.regions, region) {
+        for (size_t i = 0; i < region->unit_count; i++) {
+            const struct ts_unit *unit = &region->units[i];
+
+            if (ts_piece_of(unit)->state == TS_PIECE_MAPPED &&
+                TS_UNLOCKED(device->vendor->grant(unit->address, unit->bytes, accessors)) != TS_OK)
+                ts_warn_once("cannot give peers access to the memory of device %d: %s",
+                             device->ordinal, device->vendor->last_error());
+        }
+    }
+}
+
+void ts_peer_enabled(const struct ts_vendor *vendor, int owner, int accessor)
+{
+    ts_lock();
+    struct ts_device *device = ts_device_get(&(struct ts_origin){vendor, owner, NULL});
+
+    if (device) {
+        ts_mover_take_over(device);
+        device->accessors |= UINT64_C(1) << accessor;
+        grant_to_mapped(device, device->accessors);
+        ts_mover_hand_back(device);
+    }
+    ts_unlock();
+}

@@ -1,0 +1,241 @@
+#include "shim/move.h"
+
+#include "shim/frames.h"
+#include "shim/message.h"
+#include "shim/recorder.h"
+
+#include <utlist.h>
+
+#define DRAIN_POLL TS_US(50)
+
+static enum ts_where where_of(const struct ts_frame *frame)
+{
+    if (!frame)
+        return TS_STORED;
+    return frame->tier == TS_TIER_HBM ? TS_IN_HBM : TS_IN_PLACE;
+}
+
+static enum ts_tier tier_of(const struct ts_frame *frame)
+{
+    return frame ? frame->tier : TS_TIER_HOST;
+}
+
+static void set_state(struct ts_device *device, struct ts_piece *piece, enum ts_piece_state state)
+{
+    piece->state = state;
+    ts_ledger_place(&device->planner.ledger, piece->unit,
+                    state == TS_PIECE_EMPTY ? TS_NOWHERE : where_of(piece->frame),
+                    state == TS_PIECE_COPYING || state == TS_PIECE_FILLED);
+    if (state == TS_PIECE_FILLED && piece->unit->holds)
+        DL_PREPEND(device->filled, piece);
+    else if (state == TS_PIECE_FILLED)
+        DL_APPEND(device->filled, piece);
+    if (state == TS_PIECE_MAPPED)
+        pthread_cond_broadcast(&device->changed);
+}
+
+static bool unmap(struct ts_device *device, const struct ts_piece *piece)
+{
+    struct ts_span span = ts_piece_span(piece);
+
+    device->has_unmapped = true;
+    if (TS_UNLOCKED(device->vendor->unmap(span.address, span.bytes)) == TS_OK)
+        return true;
+    ts_info("cannot unmap %s: %s", ts_size_text(span.bytes).text, device->vendor->last_error());
+    return false;
+}
+
+/* Undoes a move whose copy has ended or never began. `state` is for a piece that had a frame. */
+static void go_back(struct ts_device *device, struct ts_piece *piece, enum ts_piece_state state)
+{
+    struct ts_frame *unused = piece->frame;
+
+    piece->frame = piece->source;
+    piece->source = NULL;
+    if (piece->frame)
+        ts_store_free(&device->store, &piece->slots);
+    set_state(device, piece, piece->frame ? state : TS_PIECE_STORED);
+    if (unused)
+        ts_frame_put(device, unused);
+}
+
+static void arrive(struct ts_device *device, struct ts_piece *piece)
+{
+    struct ts_frame *source = piece->source;
+
+    if (tier_of(source) != tier_of(piece->frame))
+        ts_record_move(device->ordinal, tier_of(source), tier_of(piece->frame),
+                       ts_piece_span(piece), piece->started);
+    piece->source = NULL;
+    if (piece->frame)
+        ts_store_free(&device->store, &piece->slots);
+    set_state(device, piece, piece->frame ? TS_PIECE_FILLED : TS_PIECE_STORED);
+    if (source)
+        ts_frame_put(device, source);
+}
+
+/* Runs unlocked. */
+static enum ts_status queue_copies(const struct ts_device *device, const struct ts_piece *piece,
+                                   void *stream)
+{
+    const struct ts_frame *to = piece->frame, *from = piece->source;
+    enum ts_status status = TS_OK;
+
+    if (to && from)
+        return device->vendor->copy(to->alias, from->alias, to->bytes, stream);
+
+    const struct ts_frame *frame = to ? to : from;
+
+    for (unsigned first = 0, length; first < piece->slots.count && status == TS_OK;
+         first += length) {
+        uint64_t offset = first * TS_GRANULE_BYTES, stored, mapped = frame->alias + offset;
+
+        length = ts_store_run(&device->store, &piece->slots, first, &stored);
+        status =
+            device->vendor->copy(to ? mapped : stored, to ? stored : mapped,
+                                 ts_min(length * TS_GRANULE_BYTES, frame->bytes - offset), stream);
+    }
+    return status;
+}
+
+/* With no fence to go by, nothing of the copy may be reused until the whole device is idle. */
+static void wait_blindly(struct ts_device *device, struct ts_piece *piece)
+{
+    enum ts_status status = TS_UNLOCKED(device->vendor->synchronize());
+
+    if (status != TS_OK) {
+        ts_device_lose(device, status);
+        piece->failed = true;
+    }
+}
+
+static void start_copy(struct ts_device *device, struct ts_piece *piece, struct ts_lane *lane)
+{
+    piece->started = ts_now();
+    ts_unlock();
+    piece->failed = queue_copies(device, piece, lane->stream) != TS_OK;
+    if (piece->failed)
+        ts_info("cannot copy a piece: %s", device->vendor->last_error());
+    /* After a failure too: some of its copies may be under way. */
+    bool fenced = device->vendor->fence_record(lane->stream, &piece->fence) == TS_OK;
+    ts_lock();
+    if (!fenced) {
+        piece->fence = NULL;
+        wait_blindly(device, piece);
+    }
+    DL_APPEND(lane->pieces, piece);
+    lane->bytes += piece->unit->bytes;
+}
+
+bool ts_move_start(struct ts_device *device, struct ts_piece *piece, struct ts_frame *frame)
+{
+    struct ts_frame *source = piece->frame;
+    struct ts_lane *lane = tier_of(source) == TS_TIER_HBM ? &device->outbound : &device->inbound;
+
+    piece->frame = frame;
+    if (piece->state == TS_PIECE_EMPTY) {
+        set_state(device, piece, TS_PIECE_FILLED);
+        return true;
+    }
+    piece->source = source;
+    if (!frame)
+        ts_store_allocate(&device->store, source->bytes, &piece->slots);
+    set_state(device, piece, TS_PIECE_COPYING);
+
+    if ((!lane->stream && TS_UNLOCKED(device->vendor->stream_create(&lane->stream)) != TS_OK) ||
+        (frame && !ts_frame_make_alias(device, frame)) ||
+        (source && (!ts_frame_make_alias(device, source) || !unmap(device, piece)))) {
+        go_back(device, piece, TS_PIECE_MAPPED);
+        return false;
+    }
+    start_copy(device, piece, lane);
+    return !piece->failed;
+}
+
+bool ts_move_drop(struct ts_device *device, struct ts_piece *piece)
+{
+    struct ts_frame *frame = piece->frame;
+
+    piece->frame = NULL;
+    ts_store_free(&device->store, &piece->slots);
+    /* From here on a launch that names the piece waits for a new frame. */
+    set_state(device, piece, TS_PIECE_EMPTY);
+    if (frame && !unmap(device, piece)) {
+        piece->frame = frame;
+        set_state(device, piece, TS_PIECE_MAPPED);
+        return false;
+    }
+    ts_record_drop(device->ordinal, ts_piece_span(piece));
+    if (frame)
+        ts_frame_put(device, frame);
+    return true;
+}
+
+static bool copy_has_ended(struct ts_device *device, struct ts_piece *piece)
+{
+    if (!piece->fence)
+        return true;
+
+    enum ts_status status = TS_UNLOCKED(device->vendor->fence_query(piece->fence));
+
+    if (status == TS_PENDING)
+        return false;
+    if (status != TS_OK)
+        wait_blindly(device, piece);
+    ts_unlock();
+    device->vendor->fence_release(piece->fence);
+    ts_lock();
+    piece->fence = NULL;
+    return true;
+}
+
+static bool poll_lane(struct ts_device *device, struct ts_lane *lane)
+{
+    struct ts_piece *piece;
+    bool any = false;
+
+    while ((piece = lane->pieces) && copy_has_ended(device, piece)) {
+        DL_DELETE(lane->pieces, piece);
+        lane->bytes -= piece->unit->bytes;
+        any |= !piece->failed;
+        if (piece->failed)
+            go_back(device, piece, TS_PIECE_FILLED);
+        else
+            arrive(device, piece);
+    }
+    return any;
+}
+
+bool ts_moves_poll(struct ts_device *device)
+{
+    bool left = poll_lane(device, &device->outbound);
+
+    return poll_lane(device, &device->inbound) || left;
+}
+
+void ts_moves_drain(struct ts_device *device)
+{
+    while (device->outbound.pieces || device->inbound.pieces)
+        if (!ts_moves_poll(device))
+            ts_wait(&device->changed, &ts_process.lock, DRAIN_POLL);
+}
+
+bool ts_move_map_next(struct ts_device *device)
+{
+    struct ts_piece *piece = device->filled;
+    uint64_t accessors = device->accessors;
+
+    if (!piece || !ts_frame_map(device, piece->frame, piece->unit->address, accessors))
+        return false;
+    DL_DELETE(device->filled, piece);
+    if (piece->frame->tier == TS_TIER_HOST)
+        ts_record_in_place(device->ordinal, ts_piece_span(piece));
+    set_state(device, piece, TS_PIECE_MAPPED);
+    return true;
+}
+
+void ts_move_forget(struct ts_device *device, struct ts_piece *piece)
+{
+    if (piece->state == TS_PIECE_FILLED)
+        DL_DELETE(device->filled, piece);
+}

@@ -1,0 +1,34 @@
+/* The moves of one piece. Each unmaps first and maps last, and copies through aliases in between.
+ * One that fails at any point leaves the data where it was.
+ *
+ * All of these are for the device's driver, and unlock. Whether a mapped piece may be unmapped
+ * must have been decided without unlocking since. */
+#ifndef TS_SHIM_MOVE_H
+#define TS_SHIM_MOVE_H
+
+#include "shim/device.h"
+
+/* Starts moving an empty, stored or mapped piece into `frame`, which it takes over; or, if that is
+ * NULL, a mapped piece into the store, which must have room. Returns whether it started. */
+bool ts_move_start(struct ts_device *device, struct ts_piece *piece, struct ts_frame *frame);
+
+/* Gives up a dead piece's memory, wherever it is. */
+bool ts_move_drop(struct ts_device *device, struct ts_piece *piece);
+
+/* Completes the copies that have finished. Returns whether any succeeded. */
+bool ts_moves_poll(struct ts_device *device);
+/* Waits for all copies. */
+void ts_moves_drain(struct ts_device *device);
+/* Maps the first filled piece. Returns whether it did. */
+bool ts_move_map_next(struct ts_device *device);
+
+static inline bool ts_moves_pending(const struct ts_device *device)
+{
+    return device->outbound.pieces || device->inbound.pieces || device->filled;
+}
+
+/* Takes a piece that is being freed, and is not copying, off the list of the filled. Does not
+ * unlock. */
+void ts_move_forget(struct ts_device *device, struct ts_piece *piece);
+
+#endif

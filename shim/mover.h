@@ -1,0 +1,41 @@
+/* The mover carries out the plan, one short step at a time.
+ *
+ * Frames, mappings, the store and the lanes of a device are changed only by its *driver*: the one
+ * thread that has taken the device over. The driver lets go of the lock for every call to the
+ * vendor, and meanwhile hooks can change the ledger, but never a piece's state. Once HBM has run
+ * short, the driver is usually a thread of ours. Before that, and after exit has begun, whoever
+ * waits for memory takes the steps itself. */
+#ifndef TS_SHIM_MOVER_H
+#define TS_SHIM_MOVER_H
+
+#include "shim/device.h"
+
+/* Makes the caller the driver, with the device's context current. Both unlock. */
+void ts_mover_take_over(struct ts_device *device);
+void ts_mover_hand_back(struct ts_device *device);
+
+/* Waits, not as the driver, until done(argument) holds. Returns TS_FULL if wanted pieces found no
+ * room in any tier, and TS_FAILED if the device is lost. Unlocks. */
+enum ts_status ts_mover_await(struct ts_device *device, bool (*done)(void *), void *argument);
+
+/* As the driver, takes steps until done(argument) holds. Returns false if nothing more can happen,
+ * or once the device has made no progress for `patience` nanoseconds. Unlocks. */
+bool ts_mover_drive(struct ts_device *device, bool (*done)(void *), void *argument,
+                    uint64_t patience);
+
+/* Starts fencing and planning, if it has not yet. Returns false when out of memory. */
+bool ts_mover_engage(struct ts_device *device);
+
+/* There may be something new to do. */
+static inline void ts_mover_wake(struct ts_device *device)
+{
+    if (device->asleep) {
+        device->asleep = false;
+        pthread_cond_signal(&device->wake);
+    }
+}
+
+/* Ends every mover thread. Call without the lock. */
+void ts_movers_stop(void);
+
+#endif

@@ -1,0 +1,100 @@
+/* The life cycle: starting at first use, fork and exit. */
+#include "shim/process.h"
+
+#include "shim/message.h"
+#include "shim/mover.h"
+#include "shim/recorder.h"
+#include "shim/room.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define EXIT_BAD_SETTING 2
+
+/* Critical sections are short and a launch is among the contenders, so spin before sleeping. */
+struct ts_process ts_process = {.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
+
+static _Atomic enum { UNSTARTED, RUNNING, STANDING_ASIDE } phase;
+static __thread bool inside __attribute__((tls_model("initial-exec")));
+
+static void report_problem(void *context, const char *text)
+{
+    (void)context;
+    ts_message_set_level(ts_process.config.log_level);
+    ts_warn("%s", text);
+}
+
+/* The driver does not work in the child of a process that has used it. Nor do our threads exist
+ * there, and the lock may be held for good. */
+static void stand_aside_in_child(void)
+{
+    phase = STANDING_ASIDE;
+    ts_recorder_forget();
+}
+
+/* Registered after the driver's and the runtime's exit handlers, so it runs before them. */
+static void stop_moving(void)
+{
+    if (phase == RUNNING)
+        ts_movers_stop();
+}
+
+/* Later than every exit handler, so that what those copy or free is counted. */
+__attribute__((destructor)) static void finish(void)
+{
+    if (phase == RUNNING)
+        ts_recorder_finish();
+}
+
+static void start(void)
+{
+    struct ts_config *config = &ts_process.config;
+    int saved_errno = errno;
+    unsigned problems = ts_config_load(config, report_problem, NULL);
+
+    ts_message_set_level(config->log_level);
+    if (config->mode != TS_MODE_OFF)
+        problems += ts_config_keep_tiers(config, TS_AVAILABLE_TIERS, report_problem, NULL);
+    if (problems && config->strict) {
+        ts_warn("stopping, because strict is set");
+        /* Exit handlers would call back into hooks that are waiting for this very start. */
+        _exit(EXIT_BAD_SETTING);
+    }
+    if (config->mode == TS_MODE_OFF) {
+        phase = STANDING_ASIDE;
+    } else {
+        ts_recorder_start(config);
+        pthread_atfork(NULL, NULL, stand_aside_in_child);
+        if (atexit(stop_moving) != 0)
+            ts_process.exiting = true;
+        phase = RUNNING;
+    }
+    errno = saved_errno;
+}
+
+bool ts_enter_if_started(void)
+{
+    if (inside || atomic_load_explicit(&phase, memory_order_acquire) != RUNNING)
+        return false;
+    inside = true;
+    return true;
+}
+
+bool ts_enter(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    if (!inside && atomic_load_explicit(&phase, memory_order_acquire) == UNSTARTED) {
+        inside = true;
+        pthread_once(&once, start);
+        inside = false;
+    }
+    return ts_enter_if_started();
+}
+
+void ts_leave(void)
+{
+    ts_room_end_promise();
+    inside = false;
+}

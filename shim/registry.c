@@ -1,0 +1,70 @@
+#include "shim/registry.h"
+
+#include "shim/process.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct ts_registry ts_registry;
+
+/* The first entry that ends after `address`. */
+static size_t position(uint64_t address)
+{
+    size_t low = 0, high = ts_registry.count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (ts_registry.entries[middle].end > address)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+bool ts_registry_add(struct ts_block *block)
+{
+    static uint64_t last_id;
+    struct ts_registry *all = &ts_registry;
+    struct ts_registry_entry entry = {block->span.address, block->span.address + block->span.bytes,
+                                      block};
+
+    if (all->count == all->capacity) {
+        size_t capacity = all->capacity * 2 + 64;
+        void *entries = realloc(all->entries, capacity * sizeof entry);
+
+        if (!entries)
+            return false;
+        all->entries = entries;
+        all->capacity = capacity;
+    }
+
+    size_t at = position(entry.address);
+    uint64_t high = ts_max(all->low + all->extent, entry.end);
+
+    memmove(&all->entries[at + 1], &all->entries[at], (all->count++ - at) * sizeof entry);
+    all->entries[at] = entry;
+    all->low = all->extent ? ts_min(all->low, entry.address) : entry.address;
+    all->extent = high - all->low;
+    if (!block->id)
+        block->id = ++last_id;
+    return true;
+}
+
+void ts_registry_remove(const struct ts_block *block)
+{
+    struct ts_registry *all = &ts_registry;
+    size_t at = position(block->span.address);
+
+    memmove(&all->entries[at], &all->entries[at + 1], (--all->count - at) * sizeof *all->entries);
+}
+
+struct ts_block *ts_registry_overlap(struct ts_span span)
+{
+    size_t at = position(span.address);
+
+    if (at == ts_registry.count || ts_registry.entries[at].address >= span.address + span.bytes)
+        return NULL;
+    return ts_registry.entries[at].block;
+}

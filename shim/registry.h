@@ -1,0 +1,34 @@
+/* Every allocation with an address, ours or the vendor's. Call with the lock held. */
+#ifndef TS_SHIM_REGISTRY_H
+#define TS_SHIM_REGISTRY_H
+
+#include "shim/block.h"
+
+struct ts_registry {
+    uint64_t low, extent; /* covers every block there has been */
+    struct ts_registry_entry {
+        uint64_t address, end;
+        struct ts_block *block;
+    } * entries; /* sorted, without overlaps */
+    size_t count, capacity;
+};
+
+extern struct ts_registry ts_registry;
+
+/* Gives the block its id. Returns false when out of memory. */
+bool ts_registry_add(struct ts_block *block);
+void ts_registry_remove(const struct ts_block *block);
+
+/* The lowest block that overlaps the span, or NULL. */
+struct ts_block *ts_registry_overlap(struct ts_span span);
+
+/* The block that contains `address`, or NULL. Most words of a kernel's arguments are no address
+ * at all, and cost only the comparison here. */
+static inline struct ts_block *ts_registry_find(uint64_t address)
+{
+    if (address - ts_registry.low >= ts_registry.extent)
+        return NULL;
+    return ts_registry_overlap((struct ts_span){address, 1});
+}
+
+#endif

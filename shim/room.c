@@ -1,0 +1,128 @@
+#include "shim/room.h"
+
+#include "shim/budget.h"
+#include "shim/mover.h"
+#include "shim/rebalance.h"
+#include "shim/step.h"
+
+/* How much more to give back each time a call fails that does not say what it wanted. */
+#define LARGEST_GUESS TS_MIB(128)
+
+static __thread struct promise {
+    struct ts_device *device;
+    uint64_t of_limit, of_device;
+} promise __attribute__((tls_model("initial-exec")));
+
+static void set_promise(struct ts_device *device, uint64_t of_limit, uint64_t of_device)
+{
+    if (promise.device) {
+        promise.device->promised_of_limit -= promise.of_limit;
+        promise.device->promised_of_device -= promise.of_device;
+        /* What the vendor made of the room has to be measured. */
+        if (promise.of_device)
+            promise.device->measure_after = 0;
+        ts_device_update_capacity(promise.device);
+    }
+    promise = (struct promise){device, of_limit, of_device};
+    if (device) {
+        device->promised_of_limit += of_limit;
+        device->promised_of_device += of_device;
+        ts_device_update_capacity(device);
+    }
+}
+
+void ts_room_end_promise_locked(void)
+{
+    set_promise(NULL, 0, 0);
+}
+
+void ts_room_end_promise(void)
+{
+    if (!promise.device)
+        return;
+    ts_lock();
+    ts_room_end_promise_locked();
+    ts_unlock();
+}
+
+static bool is_within_capacity(void *argument)
+{
+    const struct ts_device *device = argument;
+
+    return device->frame_bytes <= device->planner.capacity;
+}
+
+/* Settled: all that can be paged out has been chosen, and it will not be enough. */
+static bool is_within_capacity_or_stuck(void *argument)
+{
+    struct ts_device *device = argument;
+
+    return is_within_capacity(device) ||
+           (device->planner.spilling &&
+            device->planner.ledger.queues.fixed_bytes > device->planner.capacity);
+}
+
+/* As the driver. */
+static bool shrink_to_capacity(struct ts_device *device)
+{
+    if (is_within_capacity(device))
+        return true;
+    if (!ts_budget_admits(device, 0) || !ts_mover_engage(device))
+        return false;
+    ts_mover_drive(device, is_within_capacity_or_stuck, device, TS_STALL);
+    if (!is_within_capacity(device)) {
+        ts_demote(device,
+                  ts_less(device->planner.ledger.queues.fixed_bytes, device->planner.capacity));
+        ts_mover_drive(device, is_within_capacity, device, TS_STALL);
+    }
+    return is_within_capacity(device);
+}
+
+bool ts_room_for_vendor(struct ts_device *device, uint64_t bytes, bool for_certain)
+{
+    if (device->limit == UINT64_MAX && !for_certain)
+        return true;
+    if (bytes > ts_less(device->limit, device->vendor_bytes + device->promised_of_limit))
+        return false;
+    set_promise(device, bytes, for_certain ? bytes : 0);
+    if (!for_certain && is_within_capacity(device))
+        return true;
+
+    ts_mover_take_over(device);
+    if (for_certain)
+        ts_device_measure(device);
+    bool made = device->promised_of_device <= device->ceiling && shrink_to_capacity(device);
+    if (!made)
+        ts_room_end_promise_locked();
+    ts_mover_hand_back(device);
+    return made;
+}
+
+bool ts_make_room(const struct ts_origin *origin, uint64_t bytes)
+{
+    bool made = false;
+
+    ts_lock();
+    struct ts_device *device = ts_device_find(origin->vendor, origin->device);
+
+    if (device && device->frame_bytes && !device->lost) {
+        uint64_t of_limit = promise.device == device ? promise.of_limit : 0;
+        uint64_t guess = ts_max(TS_GRANULE_BYTES, ts_min(LARGEST_GUESS, device->reserve));
+
+        ts_mover_take_over(device);
+        ts_device_measure(device);
+
+        /* What is free now was not enough, whatever the call asked for. */
+        uint64_t before = device->frame_bytes;
+        uint64_t wanted = ts_max(bytes, device->ceiling - before + ts_min(guess, before));
+
+        if (wanted <= device->ceiling) {
+            set_promise(device, of_limit, wanted);
+            shrink_to_capacity(device);
+            made = device->frame_bytes < before;
+        }
+        ts_mover_hand_back(device);
+    }
+    ts_unlock();
+    return made;
+}

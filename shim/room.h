@@ -1,0 +1,17 @@
+/* Giving HBM back, for allocations that the vendor makes itself. */
+#ifndef TS_SHIM_ROOM_H
+#define TS_SHIM_ROOM_H
+
+#include "shim/device.h"
+
+/* Makes room within the limit for a plain allocation, and on the device too if `for_certain`.
+ * Otherwise a full device shows when the vendor's call fails. The room stays clear until the hook
+ * ends. Returns false if there is none to be had. Unlocks. */
+bool ts_room_for_vendor(struct ts_device *device, uint64_t bytes, bool for_certain);
+
+/* Ends what was kept clear for this thread's hook, if anything. Call without the lock. */
+void ts_room_end_promise(void);
+/* The same, with it. */
+void ts_room_end_promise_locked(void);
+
+#endif

@@ -1,0 +1,226 @@
+#include "shim/step.h"
+
+#include "shim/frames.h"
+#include "shim/message.h"
+#include "shim/move.h"
+#include "shim/mover.h"
+#include "shim/tickets.h"
+
+/* Enough queued in each direction to keep the link busy while the driver is held up in a call. */
+#define LANE_DEPTH TS_MIB(256)
+/* Pooled frames of the wrong size are kept up to this much, as their size is likely to recur. */
+#define POOL_KEPT TS_MIB(128)
+/* Starting more in one step would leave the first of them waiting to be mapped. */
+#define STARTS_PER_STEP 8
+/* Fruitless steps with nothing under way, before each more desperate measure. */
+#define RETRIES 4
+
+static struct ts_queues *queues_of(struct ts_device *device)
+{
+    return &device->planner.ledger.queues;
+}
+
+void ts_step_announce(struct ts_device *device)
+{
+    const char *how = "idle memory now spills to host";
+
+    if (device->announced)
+        return;
+    device->announced = true;
+    if (ts_process.uses_graphs)
+        how = "the rest stays in host memory, which is slow: graphs are not tiered";
+    else if (ts_process.config.mode == TS_MODE_SAFE)
+        how = "the coldest memory is now used in place in host memory (safe mode)";
+    else if (ts_process.config.mode == TS_MODE_AUTO && !ts_process.sees_tensors)
+        how = "this program reports no tensors, so the coldest memory is now used in place in host "
+              "memory (safe mode); TIERSHIM_MODE=page may be much faster";
+    ts_warn("device %d is full at %s; %s", device->ordinal,
+            ts_size_text(ts_planner_capacity(&device->planner) + device->vendor_bytes).text, how);
+}
+
+struct ts_frame *ts_step_find_frame(struct ts_device *device, const struct ts_unit *unit)
+{
+    struct ts_planner *planner = &device->planner;
+    struct ts_frame *frame;
+
+    while (!(frame = ts_frame_reuse(device, unit->bytes))) {
+        uint64_t needed = device->frame_bytes + unit->bytes;
+        struct ts_unit *dead = ts_plan_next_drop(planner, unit);
+        /* A job that fits may use the driver's reserve, but not for what it does not need. */
+        uint64_t room = !device->engaged || (unit->holds && !dead) ? ts_planner_capacity(planner)
+                                                                   : planner->spilling_capacity;
+
+        if (needed <= room)
+            return ts_frame_create(device, TS_TIER_HBM, unit->bytes);
+        if (needed - device->pool_bytes <= room && (!dead || device->pool_bytes > POOL_KEPT))
+            ts_frame_shed(device);
+        else if (!dead || !ts_move_drop(device, ts_piece_of(dead)))
+            break;
+    }
+    return frame;
+}
+
+static bool bring(struct ts_device *device, struct ts_unit *unit)
+{
+    struct ts_frame *frame = ts_step_find_frame(device, unit);
+
+    return frame && ts_move_start(device, ts_piece_of(unit), frame);
+}
+
+/* One that is still on its way out has to arrive first. */
+static struct ts_unit *first_wanted(struct ts_device *device)
+{
+    struct ts_unit *unit = ts_queue_first(queues_of(device), TS_QUEUE_WANTED);
+
+    while (unit && unit->moving)
+        unit = unit->next;
+    return unit;
+}
+
+/* What is fetched ahead must not take HBM that someone is waiting for. */
+static bool may_look_ahead(struct ts_device *device)
+{
+    return device->engaged && !device->gate && !queues_of(device)->wanted_bytes;
+}
+
+static struct ts_unit *next_revival(struct ts_device *device)
+{
+    return may_look_ahead(device) ? ts_plan_next_revival(&device->planner) : NULL;
+}
+
+static struct ts_unit *next_load(struct ts_device *device)
+{
+    bool has_room = may_look_ahead(device) && device->inbound.bytes < LANE_DEPTH;
+
+    return has_room ? ts_plan_next_load(&device->planner) : NULL;
+}
+
+static bool bring_in(struct ts_device *device, struct ts_unit *(*next)(struct ts_device *))
+{
+    struct ts_unit *unit;
+    unsigned started = 0;
+
+    while (started < STARTS_PER_STEP && (unit = next(device)) && bring(device, unit))
+        started++;
+    return started;
+}
+
+static bool send_out(struct ts_device *device)
+{
+    struct ts_unit *unit;
+    bool any = false;
+
+    while (device->outbound.bytes < LANE_DEPTH &&
+           (unit = ts_plan_next_eviction(&device->planner))) {
+        ts_step_announce(device);
+        if (device->store.free_bytes < ts_round_up(unit->bytes, TS_GRANULE_BYTES))
+            return ts_store_grow(device) || any;
+        if (!ts_move_start(device, ts_piece_of(unit), NULL))
+            break;
+        any = true;
+    }
+    return any;
+}
+
+static bool tidy_up(struct ts_device *device)
+{
+    struct ts_planner *planner = &device->planner;
+    struct ts_unit *unit;
+    bool any = false;
+
+    while ((unit = ts_queue_first(queues_of(device), TS_QUEUE_LITTER)) &&
+           ts_move_drop(device, ts_piece_of(unit)))
+        any = true;
+    while (device->frame_bytes > planner->spilling_capacity &&
+           (ts_frame_shed(device) ||
+            ((unit = ts_plan_next_drop(planner, NULL)) && ts_move_drop(device, ts_piece_of(unit)))))
+        any = true;
+    return any;
+}
+
+static bool map_in_place(struct ts_device *device, struct ts_unit *unit)
+{
+    struct ts_frame *frame = ts_frame_create(device, TS_TIER_HOST, unit->bytes);
+
+    if (!frame)
+        return false;
+    ts_step_announce(device);
+    return ts_move_start(device, ts_piece_of(unit), frame);
+}
+
+/* The last of the wanted units, so that an allocation's first bytes are the ones in HBM. */
+static struct ts_unit *last_wanted(struct ts_device *device)
+{
+    struct ts_unit *first = ts_queue_first(queues_of(device), TS_QUEUE_WANTED);
+    struct ts_unit *unit = first ? first->prev : NULL;
+
+    while (unit && unit->moving)
+        unit = unit == first ? NULL : unit->prev;
+    return unit;
+}
+
+/* Called after a step that did nothing, or that found a shortfall. Returns whether it helped. */
+static bool rescue(struct ts_device *device, bool is_short)
+{
+    struct ts_unit *unit = last_wanted(device);
+    bool is_copying = device->outbound.pieces || device->inbound.pieces;
+    bool may_retire = device->tickets && !ts_process.frozen && !is_short &&
+                      ts_now() < device->last_progress + TS_STALL;
+
+    if (!unit && !device->filled)
+        return false;
+    if (!is_short &&
+        (is_copying || (may_retire && !device->filled) || ++device->futile_steps < RETRIES))
+        return false;
+    if (unit && map_in_place(device, unit))
+        return true;
+    if (!is_copying && (device->futile_steps += is_short) >= 2 * RETRIES) {
+        device->futile_steps = 0;
+        device->starvations++;
+        pthread_cond_broadcast(&device->changed);
+    }
+    return false;
+}
+
+static bool runs_short(struct ts_device *device)
+{
+    return device->frame_bytes + queues_of(device)->wanted_bytes > device->planner.capacity;
+}
+
+bool ts_step(struct ts_device *device)
+{
+    bool progressed = false;
+    uint64_t shortfall = 0;
+
+    if (!device->context || device->lost)
+        return false;
+    if (!device->engaged && runs_short(device))
+        ts_mover_engage(device);
+    progressed |= ts_tickets_poll(device);
+    progressed |= ts_moves_poll(device);
+    if (device->engaged) {
+        if (ts_now() > device->measure_after)
+            ts_device_measure(device);
+        shortfall = ts_plan(&device->planner);
+        progressed |= tidy_up(device);
+    }
+    progressed |= bring_in(device, first_wanted);
+    progressed |= bring_in(device, next_revival);
+    progressed |= bring_in(device, next_load);
+
+    /* Granting access to a mapping needs the engine that copies to the host, and while that is
+     * busy each grant waits a whole millisecond for its turn. So the outbound lane is left to run
+     * dry while anything waits to be mapped; the backlog then clears in 30 microseconds each. */
+    if (device->filled)
+        progressed |= ts_move_map_next(device);
+    if (!device->filled && device->engaged)
+        progressed |= send_out(device);
+
+    if (progressed) {
+        device->last_progress = ts_now();
+        device->futile_steps = 0;
+    }
+    if (shortfall > device->planner.claimed || !progressed)
+        progressed |= rescue(device, shortfall > device->planner.claimed);
+    return progressed;
+}

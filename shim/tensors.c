@@ -1,0 +1,62 @@
+/* Tensor lifetimes, as a framework reports them. */
+#include "shim/device.h"
+#include "shim/message.h"
+#include "shim/recorder.h"
+#include "shim/registry.h"
+#include "shim/tables.h"
+
+#include <utlist.h>
+
+/* A missed birth would have live data dropped as dead. From now on every block that holds tensors
+ * is one tensor that never dies. */
+static void distrust(void)
+{
+    struct ts_device *device;
+    struct ts_region *region;
+
+    ts_process.distrusts_tensors = true;
+    ts_warn("the framework's tensor reports do not add up, so its cached memory is now treated as "
+            "live: spilling moves more than it would have to");
+    LL_FOREACH (ts_process.devices, device)
+        DL_FOREACH (device->planner.ledger.regions, region)
+            if (ts_block_of(region)->has_tensors)
+                ts_ledger_set_opaque(&device->planner.ledger, region, true);
+}
+
+/* Returns false if the report contradicts the earlier ones. */
+static bool apply(struct ts_block *block, uint64_t address, int64_t bytes)
+{
+    struct ts_ledger *ledger = &block->device->planner.ledger;
+    bool is_first = !block->has_tensors;
+
+    if (is_first) {
+        block->has_tensors = true;
+        ts_ledger_set_opaque(ledger, block->region, ts_process.distrusts_tensors);
+    }
+
+    bool fits = bytes > 0 ? ts_ledger_birth(ledger, block->region, address, (uint64_t)bytes)
+                          : ts_ledger_death(ledger, block->region, address, -(uint64_t)bytes);
+
+    if (is_first)
+        ts_block_try_paging(block);
+    return fits;
+}
+
+void ts_tensor_event(int device, uint64_t address, int64_t bytes, uint64_t total)
+{
+    static uint64_t sums[TS_MAX_DEVICES];
+
+    ts_lock();
+    struct ts_block *block = ts_registry_find(address);
+    bool adds_up = (sums[device] += (uint64_t)bytes) == total;
+
+    ts_process.sees_tensors = true;
+    if (block && block->tables && bytes < 0)
+        ts_tables_forget(block, (struct ts_span){address, -(uint64_t)bytes});
+    if (block && block->kind == TS_BLOCK_PIECES)
+        adds_up &= apply(block, address, bytes);
+    if (!adds_up && !ts_process.distrusts_tensors)
+        distrust();
+    ts_record_tensor(device, address, bytes);
+    ts_unlock();
+}

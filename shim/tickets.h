@@ -1,0 +1,43 @@
+/* Tickets tell how far the device has got with the program's work, over all its streams.
+ *
+ * Each submission takes one. Once the device is engaged, the submitting thread adds a fence on its
+ * own stream, which is the only way to reach per-thread streams and never outlives a stream. A job
+ * that fits records no fence at all. */
+#ifndef TS_SHIM_TICKETS_H
+#define TS_SHIM_TICKETS_H
+
+#include "shim/device.h"
+
+struct ts_ticket {
+    struct ts_device *device;
+    uint64_t submission;
+    enum {
+        TS_TICKET_OPEN,     /* the work is being submitted */
+        TS_TICKET_UNFENCED, /* the driver has to fence the whole context for it */
+        TS_TICKET_FENCED
+    } state;
+    const struct ts_vendor *vendor; /* whose fence it is */
+    struct ts_fence *fence;
+    struct ts_ticket *prev, *next; /* in the device's list, oldest first */
+    struct ts_ticket *sibling;     /* the same work's ticket for another device */
+};
+
+/* Makes sure that the next `count` tickets can be opened without unlocking in between. Returns
+ * false when out of memory. */
+bool ts_tickets_stock(size_t count);
+struct ts_ticket *ts_ticket_open(struct ts_device *device);
+/* Unlocks if a fence is needed. */
+void ts_ticket_close(struct ts_ticket *ticket, const struct ts_work *work, bool submitted);
+
+/* Adds a ticket, ahead of all others, for whatever has been submitted so far, seen or not.
+ * Returns false when out of memory. */
+bool ts_tickets_fence_everything(struct ts_device *device);
+
+/* These are for the device's driver, and unlock. */
+
+/* Retires finished work in the ledger. Returns whether there was any. */
+bool ts_tickets_poll(struct ts_device *device);
+/* Drops every closed ticket without asking the device, which a capture would forbid. */
+void ts_tickets_abandon(struct ts_device *device);
+
+#endif
