@@ -104,7 +104,7 @@ static void free_if_unused(struct emu_physical *physical)
     if (physical->handles || physical->mappings)
         return;
     emu_refund(physical->location, physical->bytes);
-    DL_DELETE(extents, physical);
+    DL_DELETE(extents, physical); /* NOLINT(clang-analyzer-core.NullDereference): it is listed */
     emu_object_delete(physical);
 }
 

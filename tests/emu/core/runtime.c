@@ -276,7 +276,7 @@ void emu_object_delete(void *object)
 static void *first_owned(const void *owner)
 {
     for (struct header *header = objects; header; header = header->hh.next)
-        if (header->owner == owner)
+        if (header->owner == owner) /* NOLINT(clang-analyzer-unix.Malloc): misreads HASH_DEL */
             return header->object;
     return NULL;
 }

@@ -61,7 +61,7 @@ void cuda_leave(const CUresult *entered);
     {                                                             \
         return emu_is_hidden(#name) ? NULL : present_##name;      \
     }                                                             \
-    __typeof__(name) name __attribute__((ifunc("choose_" #name)));
+    __typeof__(name)(name) __attribute__((ifunc("choose_" #name)));
 
 #define REQUIRE(condition, error) \
     do {                          \

@@ -60,17 +60,17 @@ static struct block *copy_of(struct block model)
     return block;
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it loses track of the list's head in DL_DELETE */
 static void merge_free_neighbours(void)
 {
-    for (struct block *block = blocks; block && block->next;) {
-        struct block *next = block->next;
-        if (block->state != FREE || next->state != FREE || block->segment != next->segment) {
-            block = next;
+    struct block *block, *next;
+
+    DL_FOREACH_SAFE (blocks, block, next) {
+        if (block->address == block->segment || block->state != FREE || block->prev->state != FREE)
             continue;
-        }
-        block->bytes += next->bytes;
-        DL_DELETE(blocks, next);
-        free(next);
+        block->prev->bytes += block->bytes;
+        DL_DELETE(blocks, block);
+        free(block);
     }
 }
 
@@ -112,6 +112,7 @@ static CUresult flush(void)
     }
     return result;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 static struct block *best_fit(const struct block *wanted)
 {
