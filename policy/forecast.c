@@ -8,6 +8,7 @@
 #define PROBE_DECAY 0.85
 #define SCORE_TO_TRUST 1.5
 #define MAX_SEARCH_PAUSE 32
+#define CHATTER_DIVISOR 16
 /* A use that is this little overdue is still expected. */
 #define GRACE (TS_WINDOW / 2)
 
@@ -96,7 +97,8 @@ static void try_lags(const struct ts_forecast *forecast, const struct ts_probe *
 static void search(struct ts_forecast *forecast, const struct ts_history *history, unsigned probes)
 {
     double present = forecast->lag ? score(forecast, forecast->lag) : 0;
-    double best_score = present > SCORE_TO_TRUST ? present : SCORE_TO_TRUST;
+    /* A jump voids every prediction, so a lag that is still mostly right stays. */
+    double best_score = 2 * present > SCORE_TO_TRUST ? 2 * present : SCORE_TO_TRUST;
     uint64_t best_lag = present > -SCORE_TO_TRUST ? forecast->lag : 0;
 
     for (unsigned age = 0; age < probes; age++)
@@ -142,6 +144,18 @@ static uint64_t matching_lag(const struct ts_forecast *forecast, const struct ts
     return matches && is_usable(history->now - then) ? history->now - then : 0;
 }
 
+/* A workspace that every layer uses fits the period of one layer as well as that of the step, and
+ * would outvote the tensors that tell them apart. It gets a say only once those have fallen silent.
+ */
+static bool is_chatter(const struct ts_forecast *forecast, const struct ts_history *history,
+                       const struct ts_tensor *tensor)
+{
+    uint64_t gap = history->now - ts_visits_all(&tensor->visits)[tensor->visits.count - 2].last;
+
+    return gap < forecast->lag / CHATTER_DIVISOR &&
+           history->now < forecast->last_match + forecast->lag;
+}
+
 void ts_forecast_visit(struct ts_forecast *forecast, const struct ts_history *history,
                        const struct ts_tensor *tensor, bool follow)
 {
@@ -151,7 +165,7 @@ void ts_forecast_visit(struct ts_forecast *forecast, const struct ts_history *hi
         const struct ts_tensor *model = ts_forecast_model(forecast, history, tensor);
 
         lag = matching_lag(forecast, history, model);
-        if (model != tensor) {
+        if (model != tensor || is_chatter(forecast, history, tensor)) {
             /* Twins carry the cursor through stretches without anchors, such as a backward pass.
              * One may be mistaken, so it gets only a nudge, and no say in who is whose twin. */
             if (lag && distance(lag, forecast->lag) <= GRACE)

@@ -228,6 +228,7 @@ struct ts_region *ts_ledger_add(struct ts_ledger *ledger, uint64_t address, uint
         file_afresh(&ledger->queues, unit);
     }
     DL_APPEND(ledger->regions, region);
+    ledger->allocated_bytes += bytes;
     return region;
 }
 
@@ -239,6 +240,7 @@ void ts_ledger_remove(struct ts_ledger *ledger, struct ts_region *region)
         ts_visits_clear(&unit->births);
     }
     DL_DELETE(ledger->regions, region);
+    ledger->allocated_bytes -= region->bytes;
     free(region);
 }
 

@@ -21,6 +21,7 @@ struct ts_region {
 struct ts_ledger {
     struct ts_queues queues;
     struct ts_region *regions;
+    uint64_t allocated_bytes;
     struct ts_tensor *dying;              /* oldest first */
     struct ts_tensor *newborn[TS_WINDOW]; /* the latest births since the last tick */
     struct ts_unit *named;                /* by the open launch */

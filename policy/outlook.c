@@ -75,7 +75,7 @@ static void grade_buckets(struct ts_outlook *outlook, const struct ts_forecast *
 }
 
 void ts_outlook_rebuild(struct ts_outlook *outlook, const struct ts_forecast *forecast,
-                        const struct ts_history *history, uint64_t room)
+                        const struct ts_history *history, uint64_t room, uint64_t allocated)
 {
     memset(outlook->demand, 0, sizeof outlook->demand);
     memset(outlook->away, 0, sizeof outlook->away);
@@ -98,6 +98,7 @@ void ts_outlook_rebuild(struct ts_outlook *outlook, const struct ts_forecast *fo
         int64_t *demand = &outlook->demand[ts_outlook_bucket(outlook, tick)];
         int64_t then = (int64_t)ts_history_at(history, tick)->occupied + shift;
 
+        then = then < (int64_t)allocated ? then : (int64_t)allocated;
         *demand = then > *demand ? then : *demand;
     }
     grade_buckets(outlook, forecast, history, room);

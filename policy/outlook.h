@@ -26,10 +26,11 @@ struct ts_outlook {
     int64_t idle[TS_GRADES][TS_BUCKETS + 1]; /* scratch, too large for a program's thread stack */
 };
 
-/* Takes the last period as the next. `room` is what HBM should hold at most.
- * Clears `away` and `early`. */
+/* Takes the last period as the next, and clears `away` and `early`. `room` is what HBM should hold
+ * at most. Demand is capped at `allocated`, so no mistaken forecast can pin more host memory than
+ * the allocations could ever need. */
 void ts_outlook_rebuild(struct ts_outlook *outlook, const struct ts_forecast *forecast,
-                        const struct ts_history *history, uint64_t room);
+                        const struct ts_history *history, uint64_t room, uint64_t allocated);
 
 static inline unsigned ts_outlook_bucket(const struct ts_outlook *outlook, uint64_t tick)
 {

@@ -79,8 +79,8 @@ static void replan(struct ts_planner *planner)
 
     for_each_loose_unit(&planner->ledger, unsort);
     memset(queues->heaps, 0, sizeof queues->heaps);
-    ts_outlook_rebuild(&queues->outlook, &queues->forecast, &queues->history,
-                       planned_room(planner));
+    ts_outlook_rebuild(&queues->outlook, &queues->forecast, &queues->history, planned_room(planner),
+                       planner->ledger.allocated_bytes);
     queues->sorted_at = queues->history.now;
     for_each_loose_unit(&planner->ledger, ts_unit_file);
     planner->planned_epoch = queues->forecast.epoch;

@@ -138,12 +138,12 @@ static bool should_flush_first(const struct ts_device *device, uint64_t bytes)
     uint64_t cached = 0;
 
     if (this_thread.asked_to_flush || device->planner.spilling ||
-        device->block_bytes + bytes <= device->planner.capacity)
+        ts_device_block_bytes(device) + bytes <= device->planner.capacity)
         return false;
     DL_FOREACH (device->planner.ledger.regions, region)
         if (region->kept && !region->living && ts_block_of(region)->has_tensors)
             cached += region->bytes;
-    return device->block_bytes - cached + bytes <= device->planner.capacity;
+    return ts_device_block_bytes(device) - cached + bytes <= device->planner.capacity;
 }
 
 /* As the driver. */
@@ -166,7 +166,6 @@ static struct ts_block *reserve_block(struct ts_device *device, const struct ts_
         block->pieces[i] = (struct ts_piece){.unit = &block->region->units[i], .block = block};
         block->region->units[i].owner = &block->pieces[i];
     }
-    device->block_bytes += rounded;
     return block;
 }
 

@@ -69,7 +69,6 @@ static void destroy_pieces(struct ts_block *block)
         ts_wait(&device->changed, &ts_process.lock, TS_MS(1));
     }
     ts_ledger_remove(&device->planner.ledger, region);
-    device->block_bytes -= range.bytes;
 
     for (size_t i = 0; i < count; i++) {
         struct ts_piece *piece = &block->pieces[i];

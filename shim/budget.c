@@ -41,7 +41,8 @@ static uint64_t claims(const struct ts_device *changed, uint64_t claim)
     uint64_t sum = placed_bytes;
 
     LL_FOREACH (ts_process.devices, device) {
-        uint64_t needed = device == changed ? claim : needed_by(device, device->block_bytes);
+        uint64_t needed =
+            device == changed ? claim : needed_by(device, ts_device_block_bytes(device));
 
         sum += ts_max(needed, device->pinned_bytes);
     }
@@ -50,7 +51,7 @@ static uint64_t claims(const struct ts_device *changed, uint64_t claim)
 
 bool ts_budget_admits(struct ts_device *device, uint64_t bytes)
 {
-    uint64_t needed = needed_by(device, device->block_bytes + bytes);
+    uint64_t needed = needed_by(device, ts_device_block_bytes(device) + bytes);
     uint64_t unpinned = ts_less(needed, device->pinned_bytes);
 
     if (!unpinned)
@@ -58,7 +59,8 @@ bool ts_budget_admits(struct ts_device *device, uint64_t bytes)
     /* Other processes may have left less than the limit. Better to say so now than at a launch. */
     if (claims(device, needed) > ts_budget_limit() || !TS_UNLOCKED(ts_pinned_would_fit(unpinned)))
         return false;
-    return claims(device, needed_by(device, device->block_bytes + bytes)) <= ts_budget_limit();
+    return claims(device, needed_by(device, ts_device_block_bytes(device) + bytes)) <=
+           ts_budget_limit();
 }
 
 bool ts_budget_take(struct ts_device *device, uint64_t bytes)

@@ -28,7 +28,6 @@ struct ts_device {
     bool has_unmapped;  /* a fault could be our doing */
 
     /* HBM. */
-    uint64_t block_bytes;  /* in every tier */
     uint64_t frame_bytes;  /* what we hold of it */
     uint64_t vendor_bytes; /* the vendor's allocations that count toward the limit */
     uint64_t ceiling;      /* frame_bytes plus the driver's free memory, when last measured */
@@ -64,6 +63,12 @@ struct ts_device {
     pthread_cond_t wake;    /* for the thread */
     pthread_cond_t changed; /* for everyone else */
 };
+
+/* The size of all its TS_BLOCK_PIECES, in every tier. */
+static inline uint64_t ts_device_block_bytes(const struct ts_device *device)
+{
+    return device->planner.ledger.allocated_bytes;
+}
 
 /* NULL if the device is unknown. */
 struct ts_device *ts_device_find(const struct ts_vendor *vendor, int ordinal);

@@ -29,7 +29,7 @@ void ts_adjust_memory_info(const struct ts_vendor *vendor, int ordinal, uint64_t
         const struct ts_device *device = ts_device_find(vendor, ordinal);
         /* Blocks count in full, wherever they are at the moment. */
         if (device)
-            used = ts_less(used, device->frame_bytes) + device->block_bytes;
+            used = ts_less(used, device->frame_bytes) + ts_device_block_bytes(device);
         ts_unlock();
         *free_bytes = ts_less(shown, used);
     }
