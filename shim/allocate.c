@@ -1,5 +1,6 @@
 /* Making and freeing allocations. */
 #include "shim/budget.h"
+#include "shim/idle.h"
 #include "shim/message.h"
 #include "shim/mover.h"
 #include "shim/recorder.h"
@@ -327,11 +328,8 @@ enum ts_status ts_free(uint64_t address)
     struct ts_block *block = ts_registry_find(address);
 
     if (block && block->span.address == address && block->kind != TS_BLOCK_VENDOR) {
-        const struct ts_vendor *vendor = block->device->vendor;
-        void *context = block->context;
-
         /* The vendor's own free waits for the device, and programs rely on it. */
-        status = TS_UNLOCKED(ts_wait_for_context(vendor, context));
+        status = ts_wait_for_context(block->device, block->context);
         block = ts_registry_find(address);
     }
     if (block && block->span.address == address && (status == TS_OK || status == TS_PASS)) {

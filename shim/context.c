@@ -1,5 +1,6 @@
 /* The end of a context. The driver frees its allocations, but not memory that we mapped. */
 #include "shim/frames.h"
+#include "shim/idle.h"
 #include "shim/move.h"
 #include "shim/mover.h"
 #include "shim/recorder.h"
@@ -54,9 +55,7 @@ void ts_context_ending(void *context)
     /* At exit the kernel takes everything back, and faster. */
     while (!ts_process.exiting && (block = block_of_context(context))) {
         if (block->kind != TS_BLOCK_VENDOR && !waited) {
-            const struct ts_vendor *vendor = block->device->vendor;
-
-            TS_UNLOCKED(ts_wait_for_context(vendor, context));
+            ts_wait_for_context(block->device, context);
             waited = true;
             continue;
         }

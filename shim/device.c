@@ -129,15 +129,3 @@ void ts_fault_seen(void)
         explain_fault(device);
     ts_unlock();
 }
-
-enum ts_status ts_wait_for_context(const struct ts_vendor *vendor, void *context)
-{
-    struct ts_visit visit;
-    enum ts_status status = vendor->enter(context, &visit);
-
-    if (status == TS_OK) {
-        status = vendor->synchronize();
-        vendor->leave(&visit);
-    }
-    return status;
-}

@@ -42,7 +42,8 @@ struct ts_device {
     struct ts_planner planner;
     bool engaged; /* HBM has run short, so work is fenced and moves are planned */
     struct ts_ticket *tickets;
-    unsigned gate; /* work may not be submitted while this is set */
+    unsigned gate;         /* work may not be submitted while this is set */
+    unsigned idle_waiters; /* threads waiting for the whole context: see ts_device_wait_begin */
     uint64_t rebalance_after;
 
     /* The driver's: see mover.h. */
@@ -85,8 +86,5 @@ void ts_device_count_vendor(struct ts_device *device, enum ts_route route, int64
 
 /* The context has failed with `status`. */
 void ts_device_lose(struct ts_device *device, enum ts_status status);
-
-/* Waits for all work of a context. Call without the lock. */
-enum ts_status ts_wait_for_context(const struct ts_vendor *vendor, void *context);
 
 #endif

@@ -80,7 +80,8 @@ static struct ts_unit *first_wanted(struct ts_device *device)
 /* What is fetched ahead must not take HBM that someone is waiting for. */
 static bool may_look_ahead(struct ts_device *device)
 {
-    return device->engaged && !device->gate && !queues_of(device)->wanted_bytes;
+    return device->engaged && !device->gate && !device->idle_waiters &&
+           !queues_of(device)->wanted_bytes;
 }
 
 static struct ts_unit *next_revival(struct ts_device *device)
@@ -105,13 +106,20 @@ static bool bring_in(struct ts_device *device, struct ts_unit *(*next)(struct ts
     return started;
 }
 
+static bool may_send(struct ts_device *device)
+{
+    bool is_urgent = queues_of(device)->wanted_bytes || device->planner.claimed ||
+                     device->frame_bytes > ts_planner_capacity(&device->planner);
+
+    return device->outbound.bytes < LANE_DEPTH && (is_urgent || !device->idle_waiters);
+}
+
 static bool send_out(struct ts_device *device)
 {
     struct ts_unit *unit;
     bool any = false;
 
-    while (device->outbound.bytes < LANE_DEPTH &&
-           (unit = ts_plan_next_eviction(&device->planner))) {
+    while (may_send(device) && (unit = ts_plan_next_eviction(&device->planner))) {
         ts_step_announce(device);
         if (device->store.free_bytes < ts_round_up(unit->bytes, TS_GRANULE_BYTES))
             return ts_store_grow(device) || any;

@@ -129,6 +129,8 @@ bool ts_tickets_poll(struct ts_device *device)
     }
     ticket = device->tickets;
     ts_ledger_retire(ledger, ticket ? ticket->submission : ledger->queues.submissions + 1);
+    if (any)
+        pthread_cond_broadcast(&device->changed);
     return any;
 }
 

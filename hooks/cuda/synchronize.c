@@ -1,14 +1,34 @@
-/* Calls through which a program learns of a fault. Every hook reports one, so these add nothing. */
+/* Waits for the device. A program learns of a fault through these, and every hook reports one. */
 #include "hooks/cuda/hook.h"
+
+/* `context` is NULL for the current one. */
+static bool begin_wait(CUcontext context)
+{
+    struct ts_origin origin;
+
+    if (!ts_enter_if_started())
+        return false;
+    if (!ts_cuda_origin(&origin) || (context && context != origin.context))
+        origin = (struct ts_origin){&ts_cuda_vendor, ts_cuda_device_of(context), context};
+    ts_device_wait_begin(&origin);
+    return true;
+}
+
+static CUresult end_wait(CUresult result)
+{
+    ts_device_wait_end();
+    ts_leave();
+    return result;
+}
 
 TS_CUDA_HOOK(cuCtxSynchronize, (), ())
 {
-    return real();
+    return begin_wait(NULL) ? end_wait(real()) : real();
 }
 
 TS_CUDA_HOOK(cuCtxSynchronize_v2, (CUcontext context), (context))
 {
-    return real(context);
+    return begin_wait(context) ? end_wait(real(context)) : real(context);
 }
 
 TS_CUDA_STREAM_HOOK(cuStreamSynchronize, _ptsz, (CUstream stream), (stream))
