@@ -21,15 +21,10 @@ static void add_gap(struct ts_outlook *outlook, uint64_t last_use, uint64_t next
                     uint64_t bytes)
 {
     uint64_t released = last_use + TS_WINDOW;
-    unsigned from = released < outlook->start ? 0 : ts_outlook_bucket(outlook, released) + 1;
-    unsigned to = ts_outlook_bucket(outlook, next_use);
+    unsigned bucket = ts_outlook_bucket(outlook, released);
 
-    if (from < to) {
-        int64_t *steps = outlook->idle[grade_of(outlook, next_use - last_use)];
-
-        steps[from] += (int64_t)bytes;
-        steps[to] -= (int64_t)bytes;
-    }
+    if (released > outlook->start && bucket < outlook->count)
+        outlook->supply[grade_of(outlook, next_use - released)][bucket] += (int64_t)bytes;
 }
 
 static void add_past_gaps(struct ts_outlook *outlook, const struct ts_tensor *tensor)
@@ -41,13 +36,12 @@ static void add_past_gaps(struct ts_outlook *outlook, const struct ts_tensor *te
         add_gap(outlook, all[i - 1].last, all[i].first, tensor->bytes);
 }
 
-static void grade_buckets(struct ts_outlook *outlook, const struct ts_forecast *forecast,
-                          const struct ts_history *history, uint64_t room)
+static void count_supply(struct ts_outlook *outlook, const struct ts_forecast *forecast,
+                         const struct ts_history *history)
 {
     const struct ts_tensor *tensor;
-    int64_t idle[TS_GRADES] = {0};
 
-    memset(outlook->idle, 0, sizeof outlook->idle);
+    memset(outlook->supply, 0, sizeof outlook->supply);
     DL_FOREACH (history->living, tensor) {
         add_past_gaps(outlook, tensor);
         if (!tensor->died)
@@ -61,21 +55,19 @@ static void grade_buckets(struct ts_outlook *outlook, const struct ts_forecast *
             break;
     }
 
-    for (unsigned bucket = 0; bucket < outlook->count; bucket++) {
-        int64_t overflow = outlook->demand[bucket] - (int64_t)room;
+    for (unsigned grade = 0; grade < TS_GRADES; grade++) {
+        int64_t so_far = 0;
 
-        outlook->grade[bucket] = 0;
-        for (unsigned grade = 0; grade < TS_GRADES; grade++) {
-            if (overflow > 0)
-                outlook->grade[bucket] = (uint8_t)grade;
-            idle[grade] += outlook->idle[grade][bucket];
-            overflow -= idle[grade];
+        for (unsigned bucket = 0; bucket < outlook->count; bucket++) {
+            so_far += outlook->supply[grade][bucket];
+            outlook->supply[grade][bucket] =
+                so_far + (grade ? outlook->supply[grade - 1][bucket] : 0);
         }
     }
 }
 
 void ts_outlook_rebuild(struct ts_outlook *outlook, const struct ts_forecast *forecast,
-                        const struct ts_history *history, uint64_t room, uint64_t allocated)
+                        const struct ts_history *history, uint64_t allocated)
 {
     memset(outlook->demand, 0, sizeof outlook->demand);
     memset(outlook->away, 0, sizeof outlook->away);
@@ -101,22 +93,30 @@ void ts_outlook_rebuild(struct ts_outlook *outlook, const struct ts_forecast *fo
         then = then < (int64_t)allocated ? then : (int64_t)allocated;
         *demand = then > *demand ? then : *demand;
     }
-    grade_buckets(outlook, forecast, history, room);
+    count_supply(outlook, forecast, history);
 }
 
 bool ts_outlook_wants_gap(const struct ts_outlook *outlook, uint64_t cursor, uint64_t due,
-                          uint64_t length, uint64_t room)
+                          uint64_t room, uint64_t lead)
 {
     unsigned from = ts_outlook_bucket(outlook, cursor), to = ts_outlook_bucket(outlook, due);
-    unsigned grade = grade_of(outlook, length);
+    unsigned near = ts_outlook_bucket(outlook, cursor + lead);
+    int grade = (int)grade_of(outlook, due > cursor ? due - cursor : 0);
     int64_t absent = outlook->in_place;
 
-    /* Early arrivals count as absent. Otherwise each load would call for an eviction, whose room
-     * would call for the next load. */
     for (unsigned bucket = outlook->count; bucket-- > from;) {
+        int awaited = bucket > near ? grade : grade - 1;
+
+        /* Early arrivals count as absent. Otherwise each load would call for an eviction, whose
+         * room would call for the next load. */
         absent += outlook->away[bucket + 1] + outlook->early[bucket + 1];
-        if (bucket < to && grade <= outlook->grade[bucket] &&
-            outlook->demand[bucket] - absent > (int64_t)room)
+        if (bucket >= to)
+            continue;
+
+        int64_t coming =
+            awaited < 0 ? 0 : outlook->supply[awaited][bucket] - outlook->supply[awaited][from];
+
+        if (outlook->demand[bucket] - absent - coming > (int64_t)room)
             return true;
     }
     return false;

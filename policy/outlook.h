@@ -13,24 +13,22 @@ struct ts_outlook {
     unsigned count; /* 0 without a forecast */
     /* The most that will need a home within each bucket. */
     int64_t demand[TS_BUCKETS];
-    /* The shortest gaps that have to be spent outside HBM to get through each bucket. Waiting for
-     * gaps of that grade beats evicting whatever happens to be idle first. */
-    uint8_t grade[TS_BUCKETS];
+    /* The bytes that will have gone idle by each bucket, for a gap of that grade or a longer one.
+     */
+    int64_t supply[TS_GRADES][TS_BUCKETS];
 
     /* Kept by the ledger, by the bucket in which the bytes are due; `count` stands for later. */
     int64_t away[TS_BUCKETS + 1];  /* outside HBM, or chosen to leave it */
     int64_t early[TS_BUCKETS + 1]; /* brought back ahead of their use */
     int64_t in_place;              /* mapped to a slow tier, and so never due */
     uint64_t changes;
-
-    int64_t idle[TS_GRADES][TS_BUCKETS + 1]; /* scratch, too large for a program's thread stack */
 };
 
-/* Takes the last period as the next, and clears `away` and `early`. `room` is what HBM should hold
- * at most. Demand is capped at `allocated`, so no mistaken forecast can pin more host memory than
- * the allocations could ever need. */
+/* Takes the last period as the next, and clears `away` and `early`. Demand is capped at
+ * `allocated`, so no mistaken forecast can pin more host memory than the allocations could ever
+ * need. */
 void ts_outlook_rebuild(struct ts_outlook *outlook, const struct ts_forecast *forecast,
-                        const struct ts_history *history, uint64_t room, uint64_t allocated);
+                        const struct ts_history *history, uint64_t allocated);
 
 static inline unsigned ts_outlook_bucket(const struct ts_outlook *outlook, uint64_t tick)
 {
@@ -40,10 +38,12 @@ static inline unsigned ts_outlook_bucket(const struct ts_outlook *outlook, uint6
     return bucket < outlook->count ? (unsigned)bucket : outlook->count;
 }
 
-/* Whether a gap of `length` ticks, from the cursor until `due`, spans a moment that would hold
- * more than `room` and that no longer gap is going to relieve. */
+/* Whether memory that is idle from the cursor until `due` should spend that time outside HBM: it
+ * spans a moment that would hold more than `room`, even after evicting what will go idle for longer
+ * before then. Gaps of about the same length are waited for too, as a later one covers more of the
+ * future, but not for a moment within `lead` ticks: the link needs time. */
 bool ts_outlook_wants_gap(const struct ts_outlook *outlook, uint64_t cursor, uint64_t due,
-                          uint64_t length, uint64_t room);
+                          uint64_t room, uint64_t lead);
 
 /* The most that HBM will hold from the cursor until `due`. */
 int64_t ts_outlook_peak(const struct ts_outlook *outlook, uint64_t cursor, uint64_t due);

@@ -79,7 +79,7 @@ static void replan(struct ts_planner *planner)
 
     for_each_loose_unit(&planner->ledger, unsort);
     memset(queues->heaps, 0, sizeof queues->heaps);
-    ts_outlook_rebuild(&queues->outlook, &queues->forecast, &queues->history, planned_room(planner),
+    ts_outlook_rebuild(&queues->outlook, &queues->forecast, &queues->history,
                        planner->ledger.allocated_bytes);
     queues->sorted_at = queues->history.now;
     for_each_loose_unit(&planner->ledger, ts_unit_file);
@@ -142,10 +142,8 @@ static void choose_ahead(struct ts_planner *planner)
 
     while ((unit = ts_queue_first(queues, TS_QUEUE_IDLE)) && !unit->early &&
            !already_refused(&planner->eviction_refused, queues, unit)) {
-        uint64_t gap = unit->due + queues->forecast.lag - unit->last_use;
-
-        if (!ts_outlook_wants_gap(&queues->outlook, cursor(queues), unit->due, gap,
-                                  planned_room(planner)))
+        if (!ts_outlook_wants_gap(&queues->outlook, cursor(queues), unit->due,
+                                  planned_room(planner), queues->forecast.lag / PLANS_PER_PERIOD))
             break;
         choose(queues, unit);
     }

@@ -1,0 +1,34 @@
+/* Drives the planner with a program's events, on a device where all work and every move finish at
+ * once. What it counts is therefore the plan's traffic, free of any timing. */
+#ifndef TS_TESTS_SUPPORT_REPLAY_H
+#define TS_TESTS_SUPPORT_REPLAY_H
+
+#include "policy/planner.h"
+
+struct replay_figures {
+    uint64_t evicted, loaded;
+    uint64_t loaded_late; /* not until a launch was waiting for it */
+    uint64_t in_place, dropped;
+    uint64_t peak_live, peak_stored;
+};
+
+struct replay {
+    struct ts_planner planner;
+    uint64_t hbm, live, stored;
+    struct replay_figures figures; /* since they were last taken */
+};
+
+struct replay *replay_new(uint64_t capacity);
+void replay_free(struct replay *replay);
+
+void replay_allocate(struct replay *replay, uint64_t address, uint64_t bytes);
+/* A birth (bytes > 0) or a death. Addresses outside every allocation are ignored, here and below.
+ */
+void replay_tensor(struct replay *replay, uint64_t address, int64_t bytes);
+void replay_name(struct replay *replay, uint64_t address);
+/* Launches with what has been named since the last launch. */
+void replay_launch(struct replay *replay);
+
+struct replay_figures replay_take_figures(struct replay *replay);
+
+#endif

@@ -1,0 +1,213 @@
+/* The plan's traffic, on a real job's trace and on made-up loops. */
+#include "cli/trace_reader.h"
+#include "tests/support/replay.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#define LLAMA_STEPS 6
+#define SETTLED_FROM 3 /* the fourth step */
+#define MANAGED_ABOVE TS_MIB(2)
+/* The loss comes back to the host once a step, after thousands of launches. */
+#define LEAST_LAUNCHES_PER_STEP 1000
+
+static void launch(struct replay *replay, const struct ts_trace_record *record)
+{
+    for (size_t i = 0; i < record->work.use_count; i++)
+        replay_name(replay, record->work.uses[i].address);
+    replay_launch(replay);
+}
+
+/* `doubled_percent` of the launches are made twice, as when other lengths pick other kernels. */
+static void run_llama(uint64_t capacity, int doubled_percent, struct replay_figures *steps)
+{
+    struct ts_trace_reader *reader = ts_trace_open("tests/data/llama1b.trace");
+    struct replay *replay = replay_new(capacity);
+    struct ts_trace_record record;
+    unsigned step = 0, launches = 0, seed = 1;
+
+    while (step < LLAMA_STEPS && ts_trace_read(reader, &record) == TS_READ_RECORD) {
+        if (record.type == TS_RECORD_ALLOCATION && record.span.bytes > MANAGED_ABOVE) {
+            replay_allocate(replay, record.span.address, record.span.bytes);
+        } else if (record.type == TS_RECORD_TENSOR) {
+            replay_tensor(replay, record.span.address, record.change);
+        } else if (record.type == TS_RECORD_WORK) {
+            launches++;
+            launch(replay, &record);
+            if (rand_r(&seed) % 100 < doubled_percent)
+                launch(replay, &record);
+        } else if (record.type == TS_RECORD_COPY && record.to == TS_TIER_CPU &&
+                   launches > LEAST_LAUNCHES_PER_STEP) {
+            steps[step++] = replay_take_figures(replay);
+            launches = 0;
+        }
+    }
+    assert_int_equal(step, LLAMA_STEPS);
+    replay_free(replay);
+    ts_trace_close(reader);
+}
+
+/* Whole units and the planner's margin cost up to `allowance` beyond the overflow. */
+static void assert_near_the_bound(const struct replay_figures *steps, uint64_t capacity,
+                                  uint64_t allowance)
+{
+    for (unsigned i = SETTLED_FROM; i < LLAMA_STEPS; i++) {
+        uint64_t overflow = steps[i].peak_live - capacity;
+
+        assert_in_range(steps[i].loaded, overflow, overflow + allowance);
+        assert_in_range(steps[i].evicted, overflow, overflow + allowance);
+        assert_in_range(steps[i].loaded_late, 0, overflow / 50);
+    }
+    for (unsigned i = 0; i < LLAMA_STEPS; i++) {
+        uint64_t overflow = steps[LLAMA_STEPS - 1].peak_live - capacity;
+
+        assert_int_equal(steps[i].in_place, 0);
+        assert_in_range(steps[i].peak_stored, 0, overflow * 3 / 2 + TS_GIB(2));
+    }
+}
+
+static void llama_moves_little_more_than_its_overflow_and_in_time(void **state)
+{
+    struct replay_figures steps[LLAMA_STEPS] = {0};
+
+    (void)state;
+    for (uint64_t capacity = TS_GIB(32); capacity >= TS_GIB(18); capacity -= TS_GIB(7)) {
+        run_llama(capacity, 0, steps);
+        assert_near_the_bound(steps, capacity, TS_GIB(2));
+    }
+}
+
+static void llama_with_other_kernels_each_step_keeps_its_plan(void **state)
+{
+    struct replay_figures steps[LLAMA_STEPS] = {0};
+
+    (void)state;
+    run_llama(TS_GIB(25), 10, steps);
+    assert_near_the_bound(steps, TS_GIB(25), TS_GIB(2));
+}
+
+/* It allocates 37.2 GiB, of which at most 35.4 are live. */
+static void llama_that_fits_without_its_cache_moves_nothing(void **state)
+{
+    struct replay_figures steps[LLAMA_STEPS] = {0};
+    uint64_t dropped = 0;
+
+    (void)state;
+    run_llama(TS_GIB(37), 0, steps);
+    for (unsigned i = 0; i < LLAMA_STEPS; i++) {
+        assert_int_equal(steps[i].evicted + steps[i].in_place, 0);
+        dropped += steps[i].dropped;
+    }
+    assert_true(dropped > 0);
+}
+
+/* ---- Made-up jobs, in which each tensor fills one unit of its own ---- */
+
+#define SLOT(i) (TS_GIB(1) + (uint64_t)(i)*TS_UNIT_BYTES)
+
+static struct replay *job(unsigned capacity, unsigned tensors)
+{
+    struct replay *replay = replay_new(capacity * TS_UNIT_BYTES);
+
+    for (unsigned i = 0; i < tensors; i++) {
+        replay_allocate(replay, SLOT(i), TS_UNIT_BYTES);
+        replay_tensor(replay, SLOT(i), TS_UNIT_BYTES);
+    }
+    return replay;
+}
+
+static void sweep(struct replay *replay, unsigned first, unsigned count)
+{
+    for (unsigned i = first; i < first + count; i++) {
+        replay_name(replay, SLOT(i));
+        replay_launch(replay);
+    }
+}
+
+static void assert_loads(struct replay *replay, unsigned least, unsigned most)
+{
+    struct replay_figures figures = replay_take_figures(replay);
+
+    assert_in_range(figures.loaded / TS_UNIT_BYTES, least, most);
+    assert_int_equal(figures.loaded_late, 0);
+}
+
+/* Evicting the least recently used would load all 200 in every round. */
+static void a_loop_loads_its_overflow_and_not_everything(void **state)
+{
+    struct replay *replay = job(150, 200);
+
+    (void)state;
+    for (unsigned round = 0; round < 3 + 20; round++) {
+        if (round == 3)
+            replay_take_figures(replay);
+        sweep(replay, 0, 200);
+    }
+    assert_loads(replay, 20 * 50, 20 * 65);
+    replay_free(replay);
+}
+
+/* Six passes over the weights, then one over the optimizer's state: the period is all seven. */
+static void the_outer_of_two_loops_is_foreseen(void **state)
+{
+    struct replay *replay = job(160, 200);
+
+    (void)state;
+    for (unsigned step = 0; step < 6; step++) {
+        for (unsigned pass = 0; pass < 6; pass++)
+            sweep(replay, 0, 100);
+        sweep(replay, 100, 100);
+        if (step >= 3)
+            assert_loads(replay, 35, 60);
+        replay_take_figures(replay);
+    }
+    replay_free(replay);
+}
+
+static void a_job_that_changes_its_loop_is_followed(void **state)
+{
+    struct replay *replay = job(100, 400);
+
+    (void)state;
+    for (unsigned round = 0; round < 4; round++)
+        sweep(replay, 0, 270);
+    for (unsigned round = 0; round < 7; round++) {
+        sweep(replay, 270, 130);
+        if (round >= 4)
+            assert_loads(replay, 25, 42);
+        replay_take_figures(replay);
+    }
+    replay_free(replay);
+}
+
+/* With half of the tensors in HBM, half of the uses must miss. False rhythms must not add much. */
+static void a_job_without_rhythm_is_not_made_much_worse(void **state)
+{
+    enum { USES = 5000 };
+    struct replay *replay = job(100, 200);
+    unsigned seed = 7;
+
+    (void)state;
+    for (unsigned i = 0; i < USES; i++)
+        sweep(replay, (unsigned)rand_r(&seed) % 200, 1);
+    assert_in_range(replay->figures.loaded / TS_UNIT_BYTES, USES * 4 / 10, USES * 3 / 4);
+    replay_free(replay);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(llama_moves_little_more_than_its_overflow_and_in_time),
+        cmocka_unit_test(llama_with_other_kernels_each_step_keeps_its_plan),
+        cmocka_unit_test(llama_that_fits_without_its_cache_moves_nothing),
+        cmocka_unit_test(a_loop_loads_its_overflow_and_not_everything),
+        cmocka_unit_test(the_outer_of_two_loops_is_foreseen),
+        cmocka_unit_test(a_job_that_changes_its_loop_is_followed),
+        cmocka_unit_test(a_job_without_rhythm_is_not_made_much_worse),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
