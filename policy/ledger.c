@@ -73,6 +73,7 @@ void ts_ledger_destroy(struct ts_ledger *ledger)
 {
     while (ledger->regions)
         ts_ledger_remove(ledger, ledger->regions);
+    ts_outlook_destroy(&ledger->queues.outlook);
     ts_history_destroy(&ledger->queues.history);
 }
 

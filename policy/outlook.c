@@ -1,30 +1,31 @@
 #include "policy/outlook.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
 
-#define HALF_OCTAVE 0.70710678
-#define QUARTER_OCTAVE 0.84089642
+/* Waiting for a gap leaves the link idle now, so the gap has to be longer by this share. */
+#define CLEARLY_LATER 16
 
-static unsigned grade_of(const struct ts_outlook *outlook, uint64_t length)
-{
-    /* The borders fall between the simple fractions of a period, around which gaps cluster. */
-    double shortest = (double)outlook->lag * QUARTER_OCTAVE;
-    unsigned grade = 0;
-
-    for (; grade + 1 < TS_GRADES && (double)length < shortest; grade++)
-        shortest *= HALF_OCTAVE;
-    return grade;
-}
-
+/* Short of memory a gap is left out, which only makes eviction more eager. */
 static void add_gap(struct ts_outlook *outlook, uint64_t last_use, uint64_t next_use,
                     uint64_t bytes)
 {
     uint64_t released = last_use + TS_WINDOW;
     unsigned bucket = ts_outlook_bucket(outlook, released);
 
-    if (released > outlook->start && bucket < outlook->count)
-        outlook->supply[grade_of(outlook, next_use - released)][bucket] += (int64_t)bytes;
+    if (released <= outlook->start || bucket >= ts_outlook_bucket(outlook, next_use))
+        return;
+    if (outlook->gap_count == outlook->gap_capacity) {
+        size_t capacity = outlook->gap_capacity * 2 + 256;
+        struct ts_gap *gaps = realloc(outlook->gaps, capacity * sizeof *gaps);
+
+        if (!gaps)
+            return;
+        outlook->gaps = gaps;
+        outlook->gap_capacity = capacity;
+    }
+    outlook->gaps[outlook->gap_count++] = (struct ts_gap){bucket, next_use, bytes};
 }
 
 static void add_past_gaps(struct ts_outlook *outlook, const struct ts_tensor *tensor)
@@ -36,12 +37,12 @@ static void add_past_gaps(struct ts_outlook *outlook, const struct ts_tensor *te
         add_gap(outlook, all[i - 1].last, all[i].first, tensor->bytes);
 }
 
-static void count_supply(struct ts_outlook *outlook, const struct ts_forecast *forecast,
-                         const struct ts_history *history)
+static void list_gaps(struct ts_outlook *outlook, const struct ts_forecast *forecast,
+                      const struct ts_history *history)
 {
     const struct ts_tensor *tensor;
 
-    memset(outlook->supply, 0, sizeof outlook->supply);
+    outlook->gap_count = outlook->supply_beyond = 0;
     DL_FOREACH (history->living, tensor) {
         add_past_gaps(outlook, tensor);
         if (!tensor->died)
@@ -53,16 +54,6 @@ static void count_supply(struct ts_outlook *outlook, const struct ts_forecast *f
         add_past_gaps(outlook, tensor);
         if (tensor == history->dead)
             break;
-    }
-
-    for (unsigned grade = 0; grade < TS_GRADES; grade++) {
-        int64_t so_far = 0;
-
-        for (unsigned bucket = 0; bucket < outlook->count; bucket++) {
-            so_far += outlook->supply[grade][bucket];
-            outlook->supply[grade][bucket] =
-                so_far + (grade ? outlook->supply[grade - 1][bucket] : 0);
-        }
     }
 }
 
@@ -77,10 +68,9 @@ void ts_outlook_rebuild(struct ts_outlook *outlook, const struct ts_forecast *fo
     if (!forecast->lag)
         return;
 
-    outlook->lag = forecast->lag;
     outlook->start = ts_forecast_cursor(forecast, history);
-    outlook->width = outlook->lag / TS_BUCKETS + 1;
-    outlook->count = (unsigned)(outlook->lag / outlook->width + 1);
+    outlook->width = forecast->lag / TS_BUCKETS + 1;
+    outlook->count = (unsigned)(forecast->lag / outlook->width + 1);
 
     /* Whatever has come or gone for good since the cursor shifts the whole period. */
     int64_t shift = (int64_t)ts_history_at(history, history->now)->occupied -
@@ -93,30 +83,43 @@ void ts_outlook_rebuild(struct ts_outlook *outlook, const struct ts_forecast *fo
         then = then < (int64_t)allocated ? then : (int64_t)allocated;
         *demand = then > *demand ? then : *demand;
     }
-    count_supply(outlook, forecast, history);
+    list_gaps(outlook, forecast, history);
 }
 
-bool ts_outlook_wants_gap(const struct ts_outlook *outlook, uint64_t cursor, uint64_t due,
-                          uint64_t room, uint64_t lead)
+void ts_outlook_destroy(struct ts_outlook *outlook)
+{
+    free(outlook->gaps);
+}
+
+/* Successive candidates are due at about the same time, and share one count. */
+static void count_supply(struct ts_outlook *outlook, uint64_t due, uint64_t slack)
+{
+    if (outlook->supply_beyond > due + slack / 2 && outlook->supply_beyond <= due + slack * 2)
+        return;
+    outlook->supply_beyond = due + slack;
+    memset(outlook->supply, 0, sizeof outlook->supply);
+    for (size_t i = 0; i < outlook->gap_count; i++)
+        if (outlook->gaps[i].end > outlook->supply_beyond)
+            outlook->supply[outlook->gaps[i].bucket] += (int64_t)outlook->gaps[i].bytes;
+    for (unsigned bucket = 1; bucket < outlook->count; bucket++)
+        outlook->supply[bucket] += outlook->supply[bucket - 1];
+}
+
+bool ts_outlook_wants_gap(struct ts_outlook *outlook, uint64_t cursor, uint64_t due, uint64_t room)
 {
     unsigned from = ts_outlook_bucket(outlook, cursor), to = ts_outlook_bucket(outlook, due);
-    unsigned near = ts_outlook_bucket(outlook, cursor + lead);
-    int grade = (int)grade_of(outlook, due > cursor ? due - cursor : 0);
     int64_t absent = outlook->in_place;
 
+    if (from >= to)
+        return false;
+    count_supply(outlook, due, (due - cursor) / CLEARLY_LATER + 1);
     for (unsigned bucket = outlook->count; bucket-- > from;) {
-        int awaited = bucket > near ? grade : grade - 1;
+        int64_t coming = outlook->supply[bucket] - outlook->supply[from];
 
         /* Early arrivals count as absent. Otherwise each load would call for an eviction, whose
          * room would call for the next load. */
         absent += outlook->away[bucket + 1] + outlook->early[bucket + 1];
-        if (bucket >= to)
-            continue;
-
-        int64_t coming =
-            awaited < 0 ? 0 : outlook->supply[awaited][bucket] - outlook->supply[awaited][from];
-
-        if (outlook->demand[bucket] - absent - coming > (int64_t)room)
+        if (bucket < to && outlook->demand[bucket] - absent - coming > (int64_t)room)
             return true;
     }
     return false;

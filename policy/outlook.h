@@ -5,17 +5,23 @@
 #include "policy/forecast.h"
 
 #define TS_BUCKETS 1024
-/* Idle gaps are graded by length in half octaves; grade 0 is a whole period or more. */
-#define TS_GRADES 16
+
+/* A tensor is expected to go idle in `bucket`, until tick `end`. */
+struct ts_gap {
+    unsigned bucket;
+    uint64_t end, bytes;
+};
 
 struct ts_outlook {
-    uint64_t start, width, lag;
+    uint64_t start, width;
     unsigned count; /* 0 without a forecast */
     /* The most that will need a home within each bucket. */
     int64_t demand[TS_BUCKETS];
-    /* The bytes that will have gone idle by each bucket, for a gap of that grade or a longer one.
-     */
-    int64_t supply[TS_GRADES][TS_BUCKETS];
+    struct ts_gap *gaps;
+    size_t gap_count, gap_capacity;
+    /* A cache: the bytes of the gaps that begin by each bucket and last beyond `supply_beyond`. */
+    int64_t supply[TS_BUCKETS];
+    uint64_t supply_beyond;
 
     /* Kept by the ledger, by the bucket in which the bytes are due; `count` stands for later. */
     int64_t away[TS_BUCKETS + 1];  /* outside HBM, or chosen to leave it */
@@ -30,6 +36,8 @@ struct ts_outlook {
 void ts_outlook_rebuild(struct ts_outlook *outlook, const struct ts_forecast *forecast,
                         const struct ts_history *history, uint64_t allocated);
 
+void ts_outlook_destroy(struct ts_outlook *outlook);
+
 static inline unsigned ts_outlook_bucket(const struct ts_outlook *outlook, uint64_t tick)
 {
     if (!outlook->count || tick <= outlook->start)
@@ -39,11 +47,9 @@ static inline unsigned ts_outlook_bucket(const struct ts_outlook *outlook, uint6
 }
 
 /* Whether memory that is idle from the cursor until `due` should spend that time outside HBM: it
- * spans a moment that would hold more than `room`, even after evicting what will go idle for longer
- * before then. Gaps of about the same length are waited for too, as a later one covers more of the
- * future, but not for a moment within `lead` ticks: the link needs time. */
-bool ts_outlook_wants_gap(const struct ts_outlook *outlook, uint64_t cursor, uint64_t due,
-                          uint64_t room, uint64_t lead);
+ * spans a moment that would hold more than `room`, even after evicting whatever goes idle before
+ * then and stays so until clearly later than `due`. */
+bool ts_outlook_wants_gap(struct ts_outlook *outlook, uint64_t cursor, uint64_t due, uint64_t room);
 
 /* The most that HBM will hold from the cursor until `due`. */
 int64_t ts_outlook_peak(const struct ts_outlook *outlook, uint64_t cursor, uint64_t due);

@@ -10,9 +10,7 @@
 /* A prediction that has not come true after this many ticks is made again. */
 #define OVERDUE (2 * TS_WINDOW)
 
-#ifndef MAX_MARGIN
 #define MAX_MARGIN TS_MIB(640)
-#endif
 
 /* HBM that the plan leaves unspent, for moves in flight and for dead memory that the device has
  * not finished with. Without it the program would wait for the device at every peak. */
@@ -143,7 +141,7 @@ static void choose_ahead(struct ts_planner *planner)
     while ((unit = ts_queue_first(queues, TS_QUEUE_IDLE)) && !unit->early &&
            !already_refused(&planner->eviction_refused, queues, unit)) {
         if (!ts_outlook_wants_gap(&queues->outlook, cursor(queues), unit->due,
-                                  planned_room(planner), queues->forecast.lag / PLANS_PER_PERIOD))
+                                  planned_room(planner)))
             break;
         choose(queues, unit);
     }
