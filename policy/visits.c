@@ -12,7 +12,7 @@ static struct ts_visit_span *spans(struct ts_visits *visits)
 
 static bool grow(struct ts_visits *visits)
 {
-    uint32_t capacity = visits->count * 2;
+    uint32_t capacity = visits->count * 2 + FEW;
     struct ts_visit_span *grown = realloc(visits->grown, capacity * sizeof *grown);
 
     if (!grown)

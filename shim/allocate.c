@@ -246,10 +246,8 @@ static void say_not_tiered(enum ts_route route)
 {
     static const char *const names[TS_ROUTE_COUNT] = {
         [TS_ROUTE_PITCHED] = "pitched allocations",
-        [TS_ROUTE_STREAM_ORDERED] =
-            "stream-ordered allocations (such as PyTorch's cudaMallocAsync)",
-        [TS_ROUTE_MAPPED] = "allocations that the program maps itself (such as PyTorch's "
-                            "expandable_segments)",
+        [TS_ROUTE_STREAM_ORDERED] = "stream-ordered allocations (cudaMallocAsync)",
+        [TS_ROUTE_MAPPED] = "the program's own mappings (such as expandable_segments)",
         [TS_ROUTE_MANAGED] = "managed allocations",
     };
     static bool said[TS_ROUTE_COUNT];
