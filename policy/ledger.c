@@ -143,6 +143,8 @@ bool ts_ledger_birth(struct ts_ledger *ledger, struct ts_region *region, uint64_
     if (!bytes || bytes > region->address + region->bytes - address)
         return give_up_on(ledger, region);
     FOR_UNITS (unit, region, address, bytes) {
+        if (unit->where == TS_NOWHERE)
+            ts_ledger_note_allocation(ledger);
         while ((tensor = tensor_in(unit, address, bytes))) {
             if (!tensor->died)
                 return give_up_on(ledger, region);
@@ -176,6 +178,7 @@ bool ts_ledger_death(struct ts_ledger *ledger, struct ts_region *region, uint64_
     tensor->died = ledger->queues.history.now + 1;
     ts_visits_add(&tensor->visits, tensor->died);
     region->living--;
+    region->last_death = ++ledger->deaths;
     DL_APPEND2(ledger->dying, tensor, prev_dying, next_dying);
     forget_newborn(ledger, tensor);
     FOR_UNITS (unit, region, address, bytes) {
@@ -193,12 +196,17 @@ static void end_window(struct ts_ledger *ledger, struct ts_unit *unit)
     ts_unit_file(&ledger->queues, unit);
 }
 
+void ts_ledger_note_allocation(struct ts_ledger *ledger)
+{
+    ledger->deaths_before_allocation = ledger->deaths;
+}
+
 void ts_ledger_flush(struct ts_ledger *ledger)
 {
     struct ts_region *region;
 
     DL_FOREACH (ledger->regions, region) {
-        if (region->living)
+        if (region->living || region->last_death > ledger->deaths_before_allocation)
             continue;
         move_all_out(ledger, region);
         FOR_UNITS (unit, region, region->address, region->bytes)
@@ -230,6 +238,7 @@ struct ts_region *ts_ledger_add(struct ts_ledger *ledger, uint64_t address, uint
     }
     DL_APPEND(ledger->regions, region);
     ledger->allocated_bytes += bytes;
+    ts_ledger_note_allocation(ledger);
     return region;
 }
 

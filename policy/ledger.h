@@ -9,9 +9,10 @@
 /* One allocation. Unit i covers TS_UNIT_BYTES from address + i * TS_UNIT_BYTES. */
 struct ts_region {
     uint64_t address, bytes;
-    bool kept;     /* always mapped: it has a hold on each of its units */
-    bool opaque;   /* its tensors are unknown, so `whole` stands for them */
-    size_t living; /* tensors that have not died */
+    bool kept;           /* always mapped: it has a hold on each of its units */
+    bool opaque;         /* its tensors are unknown, so `whole` stands for them */
+    size_t living;       /* tensors that have not died */
+    uint64_t last_death; /* in the ledger's count of deaths */
     struct ts_tensor whole;
     struct ts_region *prev, *next;
     size_t unit_count;
@@ -22,6 +23,8 @@ struct ts_ledger {
     struct ts_queues queues;
     struct ts_region *regions;
     uint64_t allocated_bytes;
+    uint64_t deaths;
+    uint64_t deaths_before_allocation;    /* the count when the program last needed new memory */
     struct ts_tensor *dying;              /* oldest first */
     struct ts_tensor *newborn[TS_WINDOW]; /* the latest births since the last tick */
     struct ts_unit *named;                /* by the open launch */
@@ -50,8 +53,12 @@ bool ts_ledger_birth(struct ts_ledger *ledger, struct ts_region *region, uint64_
 bool ts_ledger_death(struct ts_ledger *ledger, struct ts_region *region, uint64_t address,
                      uint64_t bytes);
 
-/* Ends the window early for regions without a living tensor. These are what a caching allocator
- * gives back when it runs out of memory, so no program can rely on them at such a time. */
+/* The program is allocating something that is not a region. */
+void ts_ledger_note_allocation(struct ts_ledger *ledger);
+
+/* Ends the window early for regions that had no living tensor when the program last needed new
+ * memory. A caching allocator that ran out of it would have freed them there and then, so no
+ * program can rely on them. */
 void ts_ledger_flush(struct ts_ledger *ledger);
 
 /* ---- Launches: name what it uses, close, and submit once all of that is mapped ---- */

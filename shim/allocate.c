@@ -6,6 +6,7 @@
 #include "shim/recorder.h"
 #include "shim/registry.h"
 #include "shim/room.h"
+#include "shim/tickets.h"
 
 #include <stdlib.h>
 #include <utlist.h>
@@ -114,20 +115,22 @@ static struct ts_block *place_in_host(struct ts_device *device, const struct ts_
 static enum ts_status place(struct ts_device *device, const struct ts_origin *origin,
                             const struct ts_tier_list *tiers, uint64_t bytes, uint64_t *address)
 {
+    bool is_small = bytes <= ts_process.config.rules.manage_above && !this_thread.rule;
     struct ts_block *block;
 
     for (unsigned i = 0; i < tiers->count; i++) {
         if (tiers->tier[i] == TS_TIER_HOST && (block = place_in_host(device, origin, bytes)))
             return hand_over(block, this_thread.rule, address);
-        if (tiers->tier[i] == TS_TIER_HBM &&
-            ts_room_for_vendor(device, bytes, i + 1 < tiers->count))
+        if (tiers->tier[i] != TS_TIER_HBM)
+            continue;
+
+        enum ts_status room = ts_room_for_vendor(device, bytes, i + 1 < tiers->count);
+
+        /* Where nothing can move, as under graphs, a little over the limit beats failing. */
+        if (room == TS_OK || (room == TS_PENDING && is_small))
             return TS_PASS;
     }
-    /* Once graphs have frozen a full device, no room can be made for even the smallest tensor. */
-    return ts_process.uses_graphs && bytes <= ts_process.config.rules.manage_above &&
-                   !this_thread.rule
-               ? TS_PASS
-               : TS_FULL;
+    return TS_FULL;
 }
 
 /* Where dead blocks cannot be dropped, only the framework can be rid of them, and it does so when
@@ -176,12 +179,17 @@ static struct ts_block *admit(struct ts_device *device, const struct ts_origin *
     uint64_t rounded = ts_round_up(bytes, device->facts.granularity);
     struct ts_block *block = NULL;
 
-    if (!device->context)
-        device->context = origin->context;
     ts_mover_take_over(device);
+    /* Only now is it certain that the mover's context is not just ending. */
+    while (!device->context) {
+        device->context = origin->context;
+        ts_mover_hand_back(device);
+        ts_mover_take_over(device);
+    }
     ts_device_measure(device);
     this_thread.asked_to_flush = should_flush_first(device, rounded);
-    if (!this_thread.asked_to_flush && ts_budget_admits(device, rounded))
+    if (!this_thread.asked_to_flush && ts_tickets_note_origin(device, origin) &&
+        ts_budget_admits(device, rounded))
         block = reserve_block(device, origin, bytes, rounded);
     ts_mover_hand_back(device);
     return block;

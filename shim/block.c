@@ -107,6 +107,8 @@ static void destroy_placed(struct ts_block *block)
 void ts_block_destroy(struct ts_block *block)
 {
     ts_tables_forget(block, block->span);
+    if (block->has_tensors)
+        block->device->tensor_block_bytes -= block->span.bytes;
     switch (block->kind) {
     case TS_BLOCK_VENDOR:
         ts_device_count_vendor(block->device, block->route, -(int64_t)block->span.bytes);

@@ -47,12 +47,13 @@ struct ts_block {
     struct ts_device *device;
     void *context;
     struct ts_table *tables;
+    bool has_tensors; /* it is a framework's, and all data in it is in reported tensors */
+    bool is_borrowed; /* a framework has tensors in it, but others may keep data there too */
 
     struct ts_pinned pinned; /* TS_BLOCK_PLACED */
 
     /* TS_BLOCK_PIECES. */
     struct ts_region *region;
-    bool has_tensors;
     bool escaped; /* reachable from outside: it never moves again */
     uint64_t uses;
     struct ts_piece pieces[];

@@ -28,44 +28,57 @@ static void close_lane(struct ts_device *device, struct ts_lane *lane)
     lane->stream = NULL;
 }
 
-/* Blocks of other contexts are never paged, so they need neither the store nor the lanes. */
+/* Blocks of other contexts are never paged, so they need neither the store nor the lanes. The
+ * caller is the driver. */
 static void leave_context(struct ts_device *device)
 {
     struct ts_ledger *ledger = &device->planner.ledger;
 
-    ts_mover_take_over(device);
     ts_moves_drain(device);
-    ts_tickets_abandon(device);
     while (ts_store_shrink(device) || ts_frame_shed(device))
         continue;
     close_lane(device, &device->outbound);
     close_lane(device, &device->inbound);
     device->context = ledger->regions ? ts_block_of(ledger->regions)->context : NULL;
     device->lost = false;
-    ts_mover_hand_back(device);
+}
+
+/* At exit the kernel takes everything back, and faster. All that matters is to leave the context
+ * alone. */
+static void stop_using(void *context)
+{
+    struct ts_device *device;
+
+    LL_FOREACH (ts_process.devices, device)
+        if (device->context == context)
+            ts_device_lose(device, TS_FAILED);
+}
+
+static void free_everything_of(void *context)
+{
+    struct ts_device *device;
+    struct ts_block *block;
+
+    LL_FOREACH (ts_process.devices, device)
+        if (ts_tickets_know(device, context))
+            ts_wait_for_context(device, context);
+    while ((block = block_of_context(context)))
+        ts_block_retire(block);
+    LL_FOREACH (ts_process.devices, device) {
+        ts_mover_take_over(device);
+        ts_tickets_abandon(device, context);
+        if (device->context == context)
+            leave_context(device);
+        ts_mover_hand_back(device);
+    }
 }
 
 void ts_context_ending(void *context)
 {
-    struct ts_device *device;
-    struct ts_block *block;
-    bool waited = false;
-
     ts_lock();
-    /* At exit the kernel takes everything back, and faster. */
-    while (!ts_process.exiting && (block = block_of_context(context))) {
-        if (block->kind != TS_BLOCK_VENDOR && !waited) {
-            ts_wait_for_context(block->device, context);
-            waited = true;
-            continue;
-        }
-        ts_block_retire(block);
-    }
-    LL_FOREACH (ts_process.devices, device) {
-        if (device->context == context && ts_process.exiting)
-            ts_device_lose(device, TS_FAILED);
-        else if (device->context == context)
-            leave_context(device);
-    }
+    if (ts_process.exiting)
+        stop_using(context);
+    else
+        free_everything_of(context);
     ts_unlock();
 }

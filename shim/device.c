@@ -1,7 +1,7 @@
 #include "shim/device.h"
 
 #include "shim/budget.h"
-#include "shim/message.h"
+#include "shim/notice.h"
 #include "shim/recorder.h"
 
 #include <stdlib.h>
@@ -102,30 +102,10 @@ void ts_device_count_vendor(struct ts_device *device, enum ts_route route, int64
     ts_device_update_capacity(device);
 }
 
-static void explain_fault(const struct ts_device *device)
-{
-    if (device->has_unmapped)
-        ts_warn_once(
-            "device %d touched an unmapped address. If the program works without tiershim, "
-            "a kernel reached paged-out memory through a pointer that it was not given: "
-            "set TIERSHIM_MODE=safe",
-            device->ordinal);
-}
-
 void ts_device_lose(struct ts_device *device, enum ts_status status)
 {
     device->lost = true;
     if (status == TS_FAULT)
-        explain_fault(device);
+        ts_notice_fault(device);
     pthread_cond_broadcast(&device->changed);
-}
-
-void ts_fault_seen(void)
-{
-    struct ts_device *device;
-
-    ts_lock();
-    LL_FOREACH (ts_process.devices, device)
-        explain_fault(device);
-    ts_unlock();
 }

@@ -28,9 +28,10 @@ struct ts_device {
     bool has_unmapped;  /* a fault could be our doing */
 
     /* HBM. */
-    uint64_t frame_bytes;  /* what we hold of it */
-    uint64_t vendor_bytes; /* the vendor's allocations that count toward the limit */
-    uint64_t ceiling;      /* frame_bytes plus the driver's free memory, when last measured */
+    uint64_t frame_bytes;        /* what we hold of it */
+    uint64_t vendor_bytes;       /* the vendor's allocations that count toward the limit */
+    uint64_t tensor_block_bytes; /* the blocks that have tensors, ours and the vendor's */
+    uint64_t ceiling;            /* frame_bytes plus the driver's free memory, when last measured */
     uint64_t measure_after;
     /* Kept clear for calls that hooks are about to make. */
     uint64_t promised_of_limit, promised_of_device;
@@ -42,6 +43,8 @@ struct ts_device {
     struct ts_planner planner;
     bool engaged; /* HBM has run short, so work is fenced and moves are planned */
     struct ts_ticket *tickets;
+    uint64_t last_retire; /* or when the device was last given work while idle */
+    struct ts_guest *guests;
     unsigned gate;         /* work may not be submitted while this is set */
     unsigned idle_waiters; /* threads waiting for the whole context: see ts_device_wait_begin */
     uint64_t rebalance_after;
@@ -55,7 +58,9 @@ struct ts_device {
     struct ts_lane outbound, inbound;
     struct ts_piece *filled;
     uint64_t last_progress;
-    unsigned futile_steps;
+    unsigned futile_steps; /* in a row, with a piece wanted and nothing under way */
+    unsigned failed_moves; /* since the last copy that arrived */
+    bool stranded; /* a gate opened with pieces still unmapped, so work has to go on waiting */
     uint64_t starvations; /* how often wanted pieces found no room in any tier */
     bool announced;
 

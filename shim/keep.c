@@ -10,21 +10,21 @@
 static bool is_settled(void *argument)
 {
     const struct ts_device *device = argument;
+    const struct ts_region *region;
 
-    return !device->planner.ledger.queues.wanted_bytes && !ts_moves_pending(device) &&
-           !device->gate;
+    DL_FOREACH (device->planner.ledger.regions, region)
+        if (region->kept && !ts_block_is_mapped(ts_block_of(region)))
+            return false;
+    return !device->gate;
 }
 
 static enum ts_status keep_all(struct ts_device *device, bool dead_too)
 {
     struct ts_region *region;
 
-    /* As the driver, so that no piece is caught between the decision to move it and its lane. */
-    ts_mover_take_over(device);
     DL_FOREACH (device->planner.ledger.regions, region)
         if (dead_too || region->living)
             ts_ledger_keep(&device->planner.ledger, region, true);
-    ts_mover_hand_back(device);
     return ts_mover_await(device, is_settled, device) == TS_FULL ? TS_FULL : TS_OK;
 }
 
@@ -49,7 +49,7 @@ enum ts_status ts_graphs_used(void)
         ts_process.frozen = true;
         LL_FOREACH (ts_process.devices, device) {
             ts_mover_take_over(device);
-            ts_tickets_abandon(device);
+            ts_tickets_abandon(device, NULL);
             ts_mover_hand_back(device);
         }
     }

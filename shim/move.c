@@ -50,6 +50,7 @@ static void go_back(struct ts_device *device, struct ts_piece *piece, enum ts_pi
 {
     struct ts_frame *unused = piece->frame;
 
+    device->failed_moves++;
     piece->frame = piece->source;
     piece->source = NULL;
     if (piece->frame)
@@ -63,6 +64,7 @@ static void arrive(struct ts_device *device, struct ts_piece *piece)
 {
     struct ts_frame *source = piece->source;
 
+    device->failed_moves = 0;
     if (tier_of(source) != tier_of(piece->frame))
         ts_record_move(device->ordinal, tier_of(source), tier_of(piece->frame),
                        ts_piece_span(piece), piece->started);

@@ -27,6 +27,13 @@ static inline bool ts_moves_pending(const struct ts_device *device)
     return device->outbound.pieces || device->inbound.pieces || device->filled;
 }
 
+#define TS_MOVE_RETRIES 4
+
+static inline bool ts_moves_keep_failing(const struct ts_device *device)
+{
+    return device->failed_moves >= TS_MOVE_RETRIES;
+}
+
 /* Takes a piece that is being freed, and is not copying, off the list of the filled. Does not
  * unlock. */
 void ts_move_forget(struct ts_device *device, struct ts_piece *piece);

@@ -1,6 +1,7 @@
 #include "shim/mover.h"
 
 #include "shim/move.h"
+#include "shim/notice.h"
 #include "shim/step.h"
 #include "shim/tickets.h"
 
@@ -77,6 +78,7 @@ static void *run(void *argument)
 
     /* The default slack would double every poll. */
     prctl(PR_SET_TIMERSLACK, TS_US(5));
+    ts_notice_adapters();
     ts_lock();
     while (!ts_process.exiting) {
         if (!is_free(device)) {

@@ -10,6 +10,11 @@
 
 #include "shim/device.h"
 
+/* With no progress for this long, a kernel may be waiting for the very launch that waits for us. */
+#define TS_STALL TS_MS(2000)
+/* The same, where giving up would make a job that fits spill, or an allocation fail. */
+#define TS_LONG_STALL TS_MS(20000)
+
 /* Makes the caller the driver, with the device's context current. Both unlock. */
 void ts_mover_take_over(struct ts_device *device);
 void ts_mover_hand_back(struct ts_device *device);

@@ -4,6 +4,7 @@
 #include "shim/frames.h"
 #include "shim/move.h"
 #include "shim/mover.h"
+#include "shim/notice.h"
 #include "shim/step.h"
 #include "shim/tickets.h"
 
@@ -97,7 +98,7 @@ static bool close_gate_and_drain(struct ts_device *device)
 
 static void open_gate(struct ts_device *device)
 {
-    ts_mover_drive(device, has_no_moves, device, TS_STALL);
+    device->stranded = !ts_mover_drive(device, has_no_moves, device, TS_STALL);
     device->gate--;
     pthread_cond_broadcast(&device->changed);
 }
@@ -112,7 +113,7 @@ static bool demote(struct ts_device *device, struct ts_piece *piece)
         ts_frame_put(device, frame);
         return false;
     }
-    ts_step_announce(device);
+    ts_notice_spilling(device);
     return ts_move_start(device, piece, frame);
 }
 
@@ -199,11 +200,14 @@ void ts_rebalance(struct ts_device *device)
     ts_mover_hand_back(device);
 }
 
-void ts_demote(struct ts_device *device, uint64_t bytes)
+bool ts_demote(struct ts_device *device, uint64_t bytes)
 {
     if (!bytes || ts_process.uses_graphs)
-        return;
-    if (close_gate_and_drain(device)) {
+        return true;
+
+    bool drained = close_gate_and_drain(device);
+
+    if (drained) {
         struct candidates list = list_candidates(device, false);
 
         if (list.count)
@@ -214,4 +218,5 @@ void ts_demote(struct ts_device *device, uint64_t bytes)
         free(list.pieces);
     }
     open_gate(device);
+    return drained;
 }

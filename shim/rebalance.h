@@ -11,7 +11,7 @@
 void ts_rebalance(struct ts_device *device);
 
 /* As the driver, moves at least `bytes` of the least-used such pieces out of HBM, or as many as it
- * can. Unlocks. */
-void ts_demote(struct ts_device *device, uint64_t bytes);
+ * can. Returns false if the device did not drain in time. Unlocks. */
+bool ts_demote(struct ts_device *device, uint64_t bytes);
 
 #endif

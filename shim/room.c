@@ -62,40 +62,52 @@ static bool is_within_capacity_or_stuck(void *argument)
             device->planner.ledger.queues.fixed_bytes > device->planner.capacity);
 }
 
-/* As the driver. */
-static bool shrink_to_capacity(struct ts_device *device)
+/* As the driver. TS_FULL: no tier could take what would have to leave. TS_PENDING: it cannot be
+ * moved now. */
+static enum ts_status shrink_to_capacity(struct ts_device *device)
 {
+    const struct ts_planner *planner = &device->planner;
+    uint64_t deadline = ts_now() + TS_LONG_STALL;
+    bool may_help = true;
+
     if (is_within_capacity(device))
-        return true;
+        return TS_OK;
+    ts_ledger_note_allocation(&device->planner.ledger);
     if (!ts_budget_admits(device, 0) || !ts_mover_engage(device))
-        return false;
-    ts_mover_drive(device, is_within_capacity_or_stuck, device, TS_STALL);
-    if (!is_within_capacity(device)) {
-        ts_demote(device,
-                  ts_less(device->planner.ledger.queues.fixed_bytes, device->planner.capacity));
-        ts_mover_drive(device, is_within_capacity, device, TS_STALL);
+        return TS_FULL;
+    while (may_help && !is_within_capacity(device) && !device->lost && ts_now() < deadline) {
+        ts_mover_drive(device, is_within_capacity_or_stuck, device, TS_STALL);
+        bool drained =
+            ts_demote(device, ts_less(planner->ledger.queues.fixed_bytes, planner->capacity));
+
+        if (drained)
+            ts_mover_drive(device, is_within_capacity, device, TS_STALL);
+        else /* Let held launches through: a kernel may be waiting for one. */
+            ts_wait(&device->wake, &ts_process.lock, TS_MS(1));
+        may_help = !drained || (device->tickets && !ts_process.uses_graphs);
     }
-    return is_within_capacity(device);
+    return is_within_capacity(device) ? TS_OK : TS_PENDING;
 }
 
-bool ts_room_for_vendor(struct ts_device *device, uint64_t bytes, bool for_certain)
+enum ts_status ts_room_for_vendor(struct ts_device *device, uint64_t bytes, bool for_certain)
 {
     if (device->limit == UINT64_MAX && !for_certain)
-        return true;
+        return TS_OK;
     if (bytes > ts_less(device->limit, device->vendor_bytes + device->promised_of_limit))
-        return false;
+        return TS_FULL;
     set_promise(device, bytes, for_certain ? bytes : 0);
     if (!for_certain && is_within_capacity(device))
-        return true;
+        return TS_OK;
 
     ts_mover_take_over(device);
     if (for_certain)
         ts_device_measure(device);
-    bool made = device->promised_of_device <= device->ceiling && shrink_to_capacity(device);
-    if (!made)
+    enum ts_status status =
+        device->promised_of_device <= device->ceiling ? shrink_to_capacity(device) : TS_FULL;
+    if (status != TS_OK)
         ts_room_end_promise_locked();
     ts_mover_hand_back(device);
-    return made;
+    return status;
 }
 
 bool ts_make_room(const struct ts_origin *origin, uint64_t bytes)

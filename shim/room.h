@@ -6,8 +6,9 @@
 
 /* Makes room within the limit for a plain allocation, and on the device too if `for_certain`.
  * Otherwise a full device shows when the vendor's call fails. The room stays clear until the hook
- * ends. Returns false if there is none to be had. Unlocks. */
-bool ts_room_for_vendor(struct ts_device *device, uint64_t bytes, bool for_certain);
+ * ends. Returns TS_FULL if the tiers have none, and TS_PENDING if what is in HBM cannot be moved
+ * now. Unlocks. */
+enum ts_status ts_room_for_vendor(struct ts_device *device, uint64_t bytes, bool for_certain);
 
 /* Ends what was kept clear for this thread's hook, if anything. Call without the lock. */
 void ts_room_end_promise(void);

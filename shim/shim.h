@@ -136,8 +136,9 @@ void ts_fault_seen(void);
 
 /* ---- Frameworks ---- */
 
-/* A tensor's birth (bytes > 0) or death (bytes < 0); `total` is the framework's own count of live
- * bytes on that device afterwards. Never waits for the device or for a move. */
-void ts_tensor_event(int device, uint64_t address, int64_t bytes, uint64_t total);
+/* A tensor's birth (bytes > 0) or death (bytes < 0); `live` and `reserved` are the framework's own
+ * counts for that device afterwards: of its tensors, and of the memory that it carves them from.
+ * Never waits for the device or for a move. */
+void ts_tensor_event(int device, uint64_t address, int64_t bytes, uint64_t live, uint64_t reserved);
 
 #endif

@@ -1,9 +1,10 @@
 #include "shim/step.h"
 
 #include "shim/frames.h"
-#include "shim/message.h"
 #include "shim/move.h"
 #include "shim/mover.h"
+#include "shim/notice.h"
+#include "shim/rescue.h"
 #include "shim/tickets.h"
 
 /* Enough queued in each direction to keep the link busy while the driver is held up in a call. */
@@ -12,30 +13,10 @@
 #define POOL_KEPT TS_MIB(128)
 /* Starting more in one step would leave the first of them waiting to be mapped. */
 #define STARTS_PER_STEP 8
-/* Fruitless steps with nothing under way, before each more desperate measure. */
-#define RETRIES 4
 
 static struct ts_queues *queues_of(struct ts_device *device)
 {
     return &device->planner.ledger.queues;
-}
-
-void ts_step_announce(struct ts_device *device)
-{
-    const char *how = "idle memory now spills to host";
-
-    if (device->announced)
-        return;
-    device->announced = true;
-    if (ts_process.uses_graphs)
-        how = "the rest stays in host memory, which is slow: graphs are not tiered";
-    else if (ts_process.config.mode == TS_MODE_SAFE)
-        how = "the coldest memory is now used in place in host memory (safe mode)";
-    else if (ts_process.config.mode == TS_MODE_AUTO && !ts_process.sees_tensors)
-        how = "this program reports no tensors, so the coldest memory is now used in place in host "
-              "memory (safe mode); TIERSHIM_MODE=page may be much faster";
-    ts_warn("device %d is full at %s; %s", device->ordinal,
-            ts_size_text(ts_planner_capacity(&device->planner) + device->vendor_bytes).text, how);
 }
 
 struct ts_frame *ts_step_find_frame(struct ts_device *device, const struct ts_unit *unit)
@@ -77,10 +58,16 @@ static struct ts_unit *first_wanted(struct ts_device *device)
     return unit;
 }
 
+/* Those that nobody is waiting for. */
+static bool puts_moves_off(const struct ts_device *device)
+{
+    return device->idle_waiters || ts_moves_keep_failing(device);
+}
+
 /* What is fetched ahead must not take HBM that someone is waiting for. */
 static bool may_look_ahead(struct ts_device *device)
 {
-    return device->engaged && !device->gate && !device->idle_waiters &&
+    return device->engaged && !device->gate && !puts_moves_off(device) &&
            !queues_of(device)->wanted_bytes;
 }
 
@@ -111,7 +98,7 @@ static bool may_send(struct ts_device *device)
     bool is_urgent = queues_of(device)->wanted_bytes || device->planner.claimed ||
                      device->frame_bytes > ts_planner_capacity(&device->planner);
 
-    return device->outbound.bytes < LANE_DEPTH && (is_urgent || !device->idle_waiters);
+    return device->outbound.bytes < LANE_DEPTH && (is_urgent || !puts_moves_off(device));
 }
 
 static bool send_out(struct ts_device *device)
@@ -120,7 +107,7 @@ static bool send_out(struct ts_device *device)
     bool any = false;
 
     while (may_send(device) && (unit = ts_plan_next_eviction(&device->planner))) {
-        ts_step_announce(device);
+        ts_notice_spilling(device);
         if (device->store.free_bytes < ts_round_up(unit->bytes, TS_GRANULE_BYTES))
             return ts_store_grow(device) || any;
         if (!ts_move_start(device, ts_piece_of(unit), NULL))
@@ -144,50 +131,6 @@ static bool tidy_up(struct ts_device *device)
             ((unit = ts_plan_next_drop(planner, NULL)) && ts_move_drop(device, ts_piece_of(unit)))))
         any = true;
     return any;
-}
-
-static bool map_in_place(struct ts_device *device, struct ts_unit *unit)
-{
-    struct ts_frame *frame = ts_frame_create(device, TS_TIER_HOST, unit->bytes);
-
-    if (!frame)
-        return false;
-    ts_step_announce(device);
-    return ts_move_start(device, ts_piece_of(unit), frame);
-}
-
-/* The last of the wanted units, so that an allocation's first bytes are the ones in HBM. */
-static struct ts_unit *last_wanted(struct ts_device *device)
-{
-    struct ts_unit *first = ts_queue_first(queues_of(device), TS_QUEUE_WANTED);
-    struct ts_unit *unit = first ? first->prev : NULL;
-
-    while (unit && unit->moving)
-        unit = unit == first ? NULL : unit->prev;
-    return unit;
-}
-
-/* Called after a step that did nothing, or that found a shortfall. Returns whether it helped. */
-static bool rescue(struct ts_device *device, bool is_short)
-{
-    struct ts_unit *unit = last_wanted(device);
-    bool is_copying = device->outbound.pieces || device->inbound.pieces;
-    bool may_retire = device->tickets && !ts_process.frozen && !is_short &&
-                      ts_now() < device->last_progress + TS_STALL;
-
-    if (!unit && !device->filled)
-        return false;
-    if (!is_short &&
-        (is_copying || (may_retire && !device->filled) || ++device->futile_steps < RETRIES))
-        return false;
-    if (unit && map_in_place(device, unit))
-        return true;
-    if (!is_copying && (device->futile_steps += is_short) >= 2 * RETRIES) {
-        device->futile_steps = 0;
-        device->starvations++;
-        pthread_cond_broadcast(&device->changed);
-    }
-    return false;
 }
 
 static bool runs_short(struct ts_device *device)
@@ -221,6 +164,7 @@ bool ts_step(struct ts_device *device)
      * dry while anything waits to be mapped; the backlog then clears in 30 microseconds each. */
     if (device->filled)
         progressed |= ts_move_map_next(device);
+    device->stranded &= ts_moves_pending(device);
     if (!device->filled && device->engaged)
         progressed |= send_out(device);
 
@@ -228,7 +172,5 @@ bool ts_step(struct ts_device *device)
         device->last_progress = ts_now();
         device->futile_steps = 0;
     }
-    if (shortfall > device->planner.claimed || !progressed)
-        progressed |= rescue(device, shortfall > device->planner.claimed);
-    return progressed;
+    return ts_rescue(device, progressed, shortfall > device->planner.claimed) || progressed;
 }

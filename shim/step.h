@@ -4,16 +4,10 @@
 
 #include "shim/device.h"
 
-/* With no progress for this long, a kernel may be waiting for the very launch that waits for us. */
-#define TS_STALL TS_MS(2000)
-
 /* Does a little of whatever can be done now. Returns whether anything came of it. */
 bool ts_step(struct ts_device *device);
 
 /* An HBM frame for a unit, if one can be had without waiting. */
 struct ts_frame *ts_step_find_frame(struct ts_device *device, const struct ts_unit *unit);
-
-/* Tells the user, once for each device, that its memory has begun to spill. */
-void ts_step_announce(struct ts_device *device);
 
 #endif

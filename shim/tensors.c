@@ -23,37 +23,47 @@ static void distrust(void)
                 ts_ledger_set_opaque(&device->planner.ledger, region, true);
 }
 
+/* A framework can be given part of another library's pool, and the rest of that is not dead. Its
+ * own segment begins with its first tensor, and counts in full toward what it has reserved. */
+static void meet(struct ts_block *block, uint64_t address, int64_t bytes, uint64_t reserved)
+{
+    struct ts_device *device = block->device;
+
+    block->is_borrowed = bytes < 0 || address != block->span.address ||
+                         device->tensor_block_bytes + block->span.bytes > reserved;
+    if (block->is_borrowed)
+        return;
+    block->has_tensors = true;
+    device->tensor_block_bytes += block->span.bytes;
+    if (block->kind == TS_BLOCK_PIECES) {
+        ts_ledger_set_opaque(&device->planner.ledger, block->region, ts_process.distrusts_tensors);
+        ts_block_try_paging(block);
+    }
+}
+
 /* Returns false if the report contradicts the earlier ones. */
 static bool apply(struct ts_block *block, uint64_t address, int64_t bytes)
 {
     struct ts_ledger *ledger = &block->device->planner.ledger;
-    bool is_first = !block->has_tensors;
 
-    if (is_first) {
-        block->has_tensors = true;
-        ts_ledger_set_opaque(ledger, block->region, ts_process.distrusts_tensors);
-    }
-
-    bool fits = bytes > 0 ? ts_ledger_birth(ledger, block->region, address, (uint64_t)bytes)
-                          : ts_ledger_death(ledger, block->region, address, -(uint64_t)bytes);
-
-    if (is_first)
-        ts_block_try_paging(block);
-    return fits;
+    return bytes > 0 ? ts_ledger_birth(ledger, block->region, address, (uint64_t)bytes)
+                     : ts_ledger_death(ledger, block->region, address, -(uint64_t)bytes);
 }
 
-void ts_tensor_event(int device, uint64_t address, int64_t bytes, uint64_t total)
+void ts_tensor_event(int device, uint64_t address, int64_t bytes, uint64_t live, uint64_t reserved)
 {
     static uint64_t sums[TS_MAX_DEVICES];
 
     ts_lock();
     struct ts_block *block = ts_registry_find(address);
-    bool adds_up = (sums[device] += (uint64_t)bytes) == total;
+    bool adds_up = (sums[device] += (uint64_t)bytes) == live;
 
     ts_process.sees_tensors = true;
+    if (block && !block->has_tensors && !block->is_borrowed)
+        meet(block, address, bytes, reserved);
     if (block && block->tables && bytes < 0)
         ts_tables_forget(block, (struct ts_span){address, -(uint64_t)bytes});
-    if (block && block->kind == TS_BLOCK_PIECES)
+    if (block && block->kind == TS_BLOCK_PIECES && block->has_tensors)
         adds_up &= apply(block, address, bytes);
     if (!adds_up && !ts_process.distrusts_tensors)
         distrust();

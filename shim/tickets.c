@@ -24,20 +24,20 @@ bool ts_tickets_stock(size_t count)
     return true;
 }
 
-static struct ts_ticket *take_spare(struct ts_device *device)
+static struct ts_ticket *take_spare(struct ts_device *device, const struct ts_origin *origin)
 {
     struct ts_ticket *ticket = spare;
 
     spare = ticket->next;
     spare_count--;
-    *ticket = (struct ts_ticket){.device = device, .vendor = device->vendor};
+    *ticket = (struct ts_ticket){.device = device, .origin = *origin};
     return ticket;
 }
 
 static void discard(struct ts_ticket *ticket)
 {
     struct ts_fence *fence = ticket->fence;
-    const struct ts_vendor *vendor = ticket->vendor;
+    const struct ts_vendor *vendor = ticket->origin.vendor;
 
     DL_DELETE(ticket->device->tickets, ticket);
     put_spare(ticket);
@@ -53,14 +53,38 @@ static bool needs_fences(const struct ts_device *device)
     return device->engaged && !device->lost && !ts_process.frozen;
 }
 
-struct ts_ticket *ts_ticket_open(struct ts_device *device)
+static struct ts_guest *find_guest(const struct ts_device *device, const void *context)
 {
-    struct ts_ticket *ticket = take_spare(device);
+    struct ts_guest *guest;
+
+    LL_SEARCH_SCALAR(device->guests, guest, origin.context, context);
+    return guest;
+}
+
+bool ts_tickets_know(const struct ts_device *device, const void *context)
+{
+    return find_guest(device, context);
+}
+
+bool ts_tickets_note_origin(struct ts_device *device, const struct ts_origin *origin)
+{
+    struct ts_guest *guest = find_guest(device, origin->context);
+
+    if (!guest && (guest = malloc(sizeof *guest))) {
+        guest->origin = *origin;
+        LL_PREPEND(device->guests, guest);
+    }
+    return guest;
+}
+
+struct ts_ticket *ts_ticket_open(struct ts_device *device, const struct ts_origin *origin)
+{
+    struct ts_ticket *ticket = take_spare(device, origin);
 
     ticket->submission = ts_ledger_submit(&device->planner.ledger);
     /* The time that the device stood idle is no stall. */
     if (!device->tickets && device->engaged)
-        device->last_progress = ts_now();
+        device->last_progress = device->last_retire = ts_now();
     DL_APPEND(device->tickets, ticket);
     return ticket;
 }
@@ -71,11 +95,9 @@ void ts_ticket_close(struct ts_ticket *ticket, const struct ts_work *work, bool 
 
     /* If the device engages after this test, the fence that it then puts on everything is recorded
      * after this work was submitted. */
-    if (submitted && needs_fences(ticket->device)) {
-        ticket->vendor = work->origin.vendor;
-        if (TS_UNLOCKED(work->origin.vendor->fence_record(work->stream, &fence)) == TS_OK)
-            ticket->fence = fence;
-    }
+    if (submitted && needs_fences(ticket->device) &&
+        TS_UNLOCKED(work->origin.vendor->fence_record(work->stream, &fence)) == TS_OK)
+        ticket->fence = fence;
     if (!submitted || !needs_fences(ticket->device))
         discard(ticket);
     else
@@ -84,14 +106,34 @@ void ts_ticket_close(struct ts_ticket *ticket, const struct ts_work *work, bool 
 
 bool ts_tickets_fence_everything(struct ts_device *device)
 {
-    if (!ts_tickets_stock(1))
+    const struct ts_guest *guest;
+    size_t count;
+
+    LL_COUNT(device->guests, guest, count);
+    if (!ts_tickets_stock(count))
         return false;
+    if (!device->tickets)
+        device->last_retire = ts_now();
+    LL_FOREACH (device->guests, guest) {
+        struct ts_ticket *ticket = take_spare(device, &guest->origin);
 
-    struct ts_ticket *ticket = take_spare(device);
-
-    ticket->state = TS_TICKET_UNFENCED;
-    DL_PREPEND(device->tickets, ticket);
+        ticket->state = TS_TICKET_UNFENCED;
+        DL_PREPEND(device->tickets, ticket);
+    }
     return true;
+}
+
+/* Runs unlocked. Records a fence on all of a context or, without `fence`, waits for it. */
+static enum ts_status cover_context(const struct ts_origin *origin, struct ts_fence **fence)
+{
+    struct ts_visit visit;
+    enum ts_status status = origin->vendor->enter(origin->context, &visit);
+
+    if (status == TS_OK) {
+        status = fence ? origin->vendor->fence_record_all(fence) : origin->vendor->synchronize();
+        origin->vendor->leave(&visit);
+    }
+    return status;
 }
 
 static bool has_finished(struct ts_device *device, struct ts_ticket *ticket)
@@ -102,17 +144,19 @@ static bool has_finished(struct ts_device *device, struct ts_ticket *ticket)
     if (ticket->state == TS_TICKET_OPEN)
         return false;
     if (ticket->state == TS_TICKET_UNFENCED &&
-        (status = TS_UNLOCKED(device->vendor->fence_record_all(&fence))) == TS_OK) {
-        ticket->vendor = device->vendor;
+        (status = TS_UNLOCKED(cover_context(&ticket->origin, &fence))) == TS_OK) {
         ticket->fence = fence;
         ticket->state = TS_TICKET_FENCED;
     }
     if (status == TS_OK)
-        status = TS_UNLOCKED(ticket->vendor->fence_query(fence));
-    if (status != TS_OK && status != TS_PENDING &&
-        (status = TS_UNLOCKED(device->vendor->synchronize())) != TS_OK)
+        status = TS_UNLOCKED(ticket->origin.vendor->fence_query(fence));
+    if (status != TS_OK && status != TS_PENDING)
+        status = TS_UNLOCKED(cover_context(&ticket->origin, NULL));
+    /* A context that has failed runs nothing any more. That stops the mover only if it is its own.
+     */
+    if (status != TS_OK && status != TS_PENDING && ticket->origin.context == device->context)
         ts_device_lose(device, status);
-    return status == TS_OK;
+    return status != TS_PENDING && !device->lost;
 }
 
 bool ts_tickets_poll(struct ts_device *device)
@@ -129,15 +173,23 @@ bool ts_tickets_poll(struct ts_device *device)
     }
     ticket = device->tickets;
     ts_ledger_retire(ledger, ticket ? ticket->submission : ledger->queues.submissions + 1);
-    if (any)
+    if (any) {
+        device->last_retire = ts_now();
         pthread_cond_broadcast(&device->changed);
+    }
     return any;
 }
 
-void ts_tickets_abandon(struct ts_device *device)
+void ts_tickets_abandon(struct ts_device *device, const void *context)
 {
+    struct ts_guest *guest = find_guest(device, context);
+
+    if (guest) {
+        LL_DELETE(device->guests, guest);
+        free(guest);
+    }
     for (struct ts_ticket *ticket = device->tickets; ticket;) {
-        if (ticket->state == TS_TICKET_OPEN) {
+        if (ticket->state == TS_TICKET_OPEN || (context && ticket->origin.context != context)) {
             ticket = ticket->next;
         } else {
             discard(ticket);

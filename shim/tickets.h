@@ -13,31 +13,44 @@ struct ts_ticket {
     uint64_t submission;
     enum {
         TS_TICKET_OPEN,     /* the work is being submitted */
-        TS_TICKET_UNFENCED, /* the driver has to fence the whole context for it */
+        TS_TICKET_UNFENCED, /* the driver has to fence its whole context */
         TS_TICKET_FENCED
     } state;
-    const struct ts_vendor *vendor; /* whose fence it is */
+    struct ts_origin origin;
     struct ts_fence *fence;
     struct ts_ticket *prev, *next; /* in the device's list, oldest first */
     struct ts_ticket *sibling;     /* the same work's ticket for another device */
 };
 
+/* A context that has submitted work to a device or its memory. */
+struct ts_guest {
+    struct ts_origin origin;
+    struct ts_guest *next;
+};
+
+/* Call before opening a ticket. Returns false when out of memory. */
+bool ts_tickets_note_origin(struct ts_device *device, const struct ts_origin *origin);
+
 /* Makes sure that the next `count` tickets can be opened without unlocking in between. Returns
  * false when out of memory. */
 bool ts_tickets_stock(size_t count);
-struct ts_ticket *ts_ticket_open(struct ts_device *device);
+struct ts_ticket *ts_ticket_open(struct ts_device *device, const struct ts_origin *origin);
 /* Unlocks if a fence is needed. */
 void ts_ticket_close(struct ts_ticket *ticket, const struct ts_work *work, bool submitted);
 
-/* Adds a ticket, ahead of all others, for whatever has been submitted so far, seen or not.
- * Returns false when out of memory. */
+/* Adds tickets, ahead of all others, for whatever the device's guests have submitted so far, seen
+ * or not. Returns false when out of memory. */
 bool ts_tickets_fence_everything(struct ts_device *device);
 
 /* These are for the device's driver, and unlock. */
 
 /* Retires finished work in the ledger. Returns whether there was any. */
 bool ts_tickets_poll(struct ts_device *device);
-/* Drops every closed ticket without asking the device, which a capture would forbid. */
-void ts_tickets_abandon(struct ts_device *device);
+/* Drops closed tickets without asking the device: those of a context that is idle and about to end,
+ * or, if `context` is NULL, all of them, because a capture would forbid asking. */
+void ts_tickets_abandon(struct ts_device *device, const void *context);
+
+/* Whether the context has submitted work to the device or its memory. Does not unlock. */
+bool ts_tickets_know(const struct ts_device *device, const void *context);
 
 #endif

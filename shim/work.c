@@ -166,7 +166,7 @@ static struct ts_device *obstacle(const struct ts_pass *pass)
         if (pass->pieces[i]->state != TS_PIECE_MAPPED && !pass->pieces[i]->block->device->lost)
             return pass->pieces[i]->block->device;
     for (size_t i = 0; i < pass->device_count; i++)
-        if (pass->devices[i]->gate)
+        if (pass->devices[i]->gate || (pass->devices[i]->stranded && !pass->devices[i]->lost))
             return pass->devices[i];
     return NULL;
 }
@@ -238,10 +238,13 @@ static enum ts_status prepare(struct ts_pass *pass, const struct ts_work *work)
 
     /* From the last look at the pieces to here the lock is held, so any later decision to unmap
      * one waits for these tickets. */
+    for (size_t i = 0; i < pass->device_count; i++)
+        if (!ts_tickets_note_origin(pass->devices[i], &work->origin))
+            return TS_FULL;
     if (!ts_tickets_stock(pass->device_count))
         return TS_FULL;
     for (size_t i = 0; i < pass->device_count; i++) {
-        struct ts_ticket *ticket = ts_ticket_open(pass->devices[i]);
+        struct ts_ticket *ticket = ts_ticket_open(pass->devices[i], &work->origin);
 
         LL_PREPEND2(pass->tickets, ticket, sibling);
     }

@@ -45,7 +45,7 @@ void ts_torch_report(void *address, int64_t bytes, size_t total_allocated, size_
 {
     if (device.type == DEVICE_TYPE_CUDA && device.index >= 0 && device.index < TS_MAX_DEVICES &&
         bytes != 0 && ts_enter_if_started()) {
-        ts_tensor_event(device.index, (uintptr_t)address, bytes, total_allocated);
+        ts_tensor_event(device.index, (uintptr_t)address, bytes, total_allocated, total_reserved);
         ts_leave();
     }
 

@@ -225,8 +225,9 @@ void ts_fault_seen(void)
     tell("fault");
 }
 
-void ts_tensor_event(int device, uint64_t address, int64_t bytes, uint64_t total)
+void ts_tensor_event(int device, uint64_t address, int64_t bytes, uint64_t total, uint64_t reserved)
 {
+    (void)reserved;
     tell("tensor %d %" PRIu64 " %" PRId64 " %" PRIu64, device, address, bytes, total);
 }
 

@@ -1,0 +1,61 @@
+#include "shim/notice.h"
+
+#include "shim/message.h"
+
+#include <link.h>
+#include <string.h>
+#include <utlist.h>
+
+void ts_notice_spilling(struct ts_device *device)
+{
+    const char *how = "idle memory now spills to host";
+
+    if (device->announced)
+        return;
+    device->announced = true;
+    if (ts_process.uses_graphs)
+        how = "the rest stays in host memory, which is slow: graphs are not tiered";
+    else if (ts_process.config.mode == TS_MODE_SAFE)
+        how = "the coldest memory is now used in place in host memory (safe mode)";
+    else if (ts_process.config.mode == TS_MODE_AUTO && !ts_process.sees_tensors)
+        how = "this program reports no tensors, so the coldest memory is now used in place in host "
+              "memory (safe mode); TIERSHIM_MODE=page may be much faster";
+    ts_warn("device %d is full at %s; %s", device->ordinal,
+            ts_size_text(ts_planner_capacity(&device->planner) + device->vendor_bytes).text, how);
+}
+
+void ts_notice_fault(const struct ts_device *device)
+{
+    if (device->has_unmapped)
+        ts_warn_once(
+            "device %d touched an unmapped address. If the program works without tiershim, "
+            "a kernel reached paged-out memory through a pointer that it was not given: "
+            "set TIERSHIM_MODE=safe",
+            device->ordinal);
+}
+
+void ts_fault_seen(void)
+{
+    struct ts_device *device;
+
+    ts_lock();
+    LL_FOREACH (ts_process.devices, device)
+        ts_notice_fault(device);
+    ts_unlock();
+}
+
+static int is_verbs(struct dl_phdr_info *library, size_t size, void *unused)
+{
+    (void)size;
+    (void)unused;
+    return strstr(library->dlpi_name, "/libibverbs.so") != NULL;
+}
+
+void ts_notice_adapters(void)
+{
+    if (dl_iterate_phdr(is_verbs, NULL))
+        ts_warn_once(
+            "this process has loaded libibverbs, and device memory that it registers with "
+            "an adapter directly is not protected from moving: leave such buffers with the "
+            "vendor by a rule with place = hbm");
+}
