@@ -152,6 +152,7 @@ int emu_count_call(struct emu_function *function)
     struct failure *rule;
     int code = 0;
 
+    emu_figures.activity.calls++;
     if (!function->calls++)
         LL_APPEND2(called, function, next_called);
     LL_FOREACH (failures(), rule) {

@@ -5,6 +5,8 @@
 #ifndef TS_TESTS_EMU_CORE_RUNTIME_H
 #define TS_TESTS_EMU_CORE_RUNTIME_H
 
+#include "tests/emu/probe.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -69,9 +71,14 @@ struct emu_figures {
     uint64_t live_handles;
     uint64_t live_reservations;
     uint64_t faults;
+    struct emu_activity activity;
+    bool holds_downloads;
 };
 
 extern struct emu_figures emu_figures;
+
+/* Call before a copy runs. Counts a download, and waits while those are held. */
+void emu_note_copy(uint64_t to, uint64_t from);
 
 /* ---- Calls ---- */
 

@@ -120,6 +120,8 @@ static void start_thread(struct emu_stream *stream)
         abort();
     }
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    /* Or it would bear the name of whichever thread first used the stream. */
+    pthread_setname_np(thread, "emu-stream");
     pthread_detach(thread);
     stream->has_thread = true;
 }
@@ -342,12 +344,28 @@ void emu_context_fault(struct emu_context *context, struct emu_range range, cons
                  context->device, range.bytes, range.address, why);
 }
 
+static bool is_busy(const struct emu_context *context)
+{
+    const struct emu_stream *stream;
+
+    DL_FOREACH (context->streams, stream)
+        if (stream->queue)
+            return true;
+    return false;
+}
+
 enum emu_status emu_context_synchronize(struct emu_context *context)
 {
-    struct emu_event all = {.context = context};
+    struct emu_activity *activity = &emu_figures.activity;
 
-    EMU_TRY(emu_event_record_context(&all));
-    wait_and_free(all.marks, all.mark_count);
+    EMU_TRY(check_not_capturing(context));
+    emu_figures.holds_downloads = false;
+    emu_wake();
+    activity->synchronizing++;
+    while (is_busy(context))
+        emu_wait();
+    activity->synchronizing--;
+    activity->downloads_at_synchronize = activity->downloads;
     return health(context);
 }
 

@@ -1,0 +1,27 @@
+/* What a test program can ask of the emulated device behind the back of any preloaded library.
+ *
+ * The functions are weak, so a program that uses them still loads with the real driver, where they
+ * are NULL. */
+#ifndef TS_TESTS_EMU_PROBE_H
+#define TS_TESTS_EMU_PROBE_H
+
+#include <stdint.h>
+
+#define EMU_PROBE __attribute__((weak, visibility("default")))
+
+enum emu_place { EMU_UNMAPPED, EMU_IN_HBM, EMU_IN_HOST };
+
+/* A download is a copy from device memory to host memory that the device knows. */
+struct emu_activity {
+    uint64_t calls;                    /* of all driver functions */
+    uint64_t synchronizing;            /* threads that are waiting for a whole context */
+    uint64_t downloads;                /* begun */
+    uint64_t downloads_at_synchronize; /* begun when such a wait last ended */
+};
+
+EMU_PROBE enum emu_place emu_probe_place(uint64_t address);
+EMU_PROBE struct emu_activity emu_probe_activity(void);
+/* No download begins until a thread next waits for a whole context. */
+EMU_PROBE void emu_probe_hold_downloads(void);
+
+#endif
