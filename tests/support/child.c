@@ -259,6 +259,8 @@ void child_run_with(struct child *child, const struct child_options *options)
     child->err = read_scratch_file(child, "stderr");
     if (!finished) {
         show_output(child);
+        for (const char *const *entry = options->env; entry && *entry; entry++)
+            (void)fprintf(stderr, "with %s\n", *entry);
         fail_msg("%s was still running after %u s", options->argv[0], timeout_s);
     }
 }

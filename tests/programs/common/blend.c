@@ -80,7 +80,8 @@ static const char ptx[] = PTX_HEADER
 
                     ".visible .entry blend_indirect_kernel(.param .u64 p_out, .param .u64 "
                     "p_out_words,\n"
-                    "    .param .u64 p_table, .param .u64 p_table_words, .param .u64 p_salt) {\n"
+                    "    .param .u64 p_table, .param .u64 p_table_words, .param .u64 p_salt,\n"
+                    "    .param .u64 p_unused) {\n"
                     "  .reg .u64 left, entry, out, out_words, mode, in, in_words, salt;\n"
                     "  .reg .pred done;\n"
                     "  ld.param.u64 out, [p_out];\n"
@@ -186,8 +187,14 @@ void blend_many(CUstream stream, struct blend_pairs pairs)
     gpu_launch(many, stream, (void *[]){&pairs});
 }
 
-void blend_indirect(CUstream stream, struct tensor out, struct tensor table, uint64_t salt)
+void blend_indirect_naming(CUstream stream, struct tensor out, struct tensor table, uint64_t salt,
+                           CUdeviceptr unused)
 {
     gpu_launch(indirect, stream,
-               (void *[]){&out.address, &out.words, &table.address, &table.words, &salt});
+               (void *[]){&out.address, &out.words, &table.address, &table.words, &salt, &unused});
+}
+
+void blend_indirect(CUstream stream, struct tensor out, struct tensor table, uint64_t salt)
+{
+    blend_indirect_naming(stream, out, table, salt, 0);
 }

@@ -27,6 +27,9 @@ void blend(CUstream stream, struct tensor out, enum blend_mode mode, struct tens
 void blend_many(CUstream stream, struct blend_pairs pairs);
 /* Addresses are in device memory: `table` holds an array of struct tensor, the inputs. */
 void blend_indirect(CUstream stream, struct tensor out, struct tensor table, uint64_t salt);
+/* The same, with one more address among its parameters. */
+void blend_indirect_naming(CUstream stream, struct tensor out, struct tensor table, uint64_t salt,
+                           CUdeviceptr unused);
 
 /* What each kernel does with one input, on host memory. */
 void blend_words(uint64_t *out, uint64_t out_words, enum blend_mode mode, const uint64_t *in,
