@@ -108,6 +108,7 @@ static struct ts_block *place_in_host(struct ts_device *device, const struct ts_
         return NULL;
     }
     block->span.address = block->pinned.address;
+    ts_record_pinned(TS_TIER_HOST, (int64_t)rounded);
     ts_record_held(TS_TIER_HOST, (int64_t)rounded);
     return block;
 }

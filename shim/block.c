@@ -101,6 +101,7 @@ static void destroy_placed(struct ts_block *block)
     }
     ts_lock();
     ts_budget_return(NULL, block->pinned.bytes);
+    ts_record_pinned(TS_TIER_HOST, -(int64_t)block->pinned.bytes);
     ts_record_held(TS_TIER_HOST, -(int64_t)block->pinned.bytes);
 }
 

@@ -1,7 +1,6 @@
 #include "shim/budget.h"
 
 #include "shim/host_memory.h"
-#include "shim/recorder.h"
 
 #include <utlist.h>
 
@@ -71,12 +70,10 @@ bool ts_budget_take(struct ts_device *device, uint64_t bytes)
     if (total > ts_budget_limit())
         return false;
     *(device ? &device->pinned_bytes : &placed_bytes) += bytes;
-    ts_record_pinned(TS_TIER_HOST, (int64_t)bytes);
     return true;
 }
 
 void ts_budget_return(struct ts_device *device, uint64_t bytes)
 {
     *(device ? &device->pinned_bytes : &placed_bytes) -= bytes;
-    ts_record_pinned(TS_TIER_HOST, -(int64_t)bytes);
 }

@@ -14,7 +14,8 @@ uint64_t ts_budget_limit(void);
  * Unlocks if they would not all fit HBM. */
 bool ts_budget_admits(struct ts_device *device, uint64_t bytes);
 
-/* Counts memory as pinned: for spilling from `device`, or for a placed block if that is NULL. */
+/* Counts memory that is about to be pinned: for spilling from `device`, or for a placed block if
+ * that is NULL. */
 bool ts_budget_take(struct ts_device *device, uint64_t bytes);
 void ts_budget_return(struct ts_device *device, uint64_t bytes);
 

@@ -24,6 +24,7 @@ struct ts_device {
     struct ts_device *next;
     void *context;      /* the program's, shared by the mover; NULL before the first block */
     uint64_t accessors; /* one bit for each device that can use its memory */
+    uint64_t visitors;  /* and for each that can use its pieces in place: see access.h */
     bool lost;          /* the context has failed: nothing moves, and nothing waits */
     bool has_unmapped;  /* a fault could be our doing */
 

@@ -57,6 +57,8 @@ struct ts_frame *ts_frame_create(struct ts_device *device, enum ts_tier tier, ui
     frame->tier = tier;
     frame->bytes = bytes;
     *(tier == TS_TIER_HBM ? &device->frame_bytes : &device->in_place_bytes) += bytes;
+    if (tier == TS_TIER_HOST)
+        ts_record_pinned(tier, (int64_t)bytes);
     ts_record_held(tier, (int64_t)bytes);
     return frame;
 }
@@ -71,8 +73,10 @@ void ts_frame_destroy(struct ts_device *device, struct ts_frame *frame)
     vendor->release(frame->handle);
     ts_lock();
     *(frame->tier == TS_TIER_HBM ? &device->frame_bytes : &device->in_place_bytes) -= frame->bytes;
-    if (frame->tier == TS_TIER_HOST)
+    if (frame->tier == TS_TIER_HOST) {
         ts_budget_return(device, frame->bytes);
+        ts_record_pinned(frame->tier, -(int64_t)frame->bytes);
+    }
     ts_record_held(frame->tier, -(int64_t)frame->bytes);
     free(frame);
 }

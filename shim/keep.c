@@ -86,34 +86,3 @@ enum ts_status ts_escape(uint64_t address)
     ts_unlock();
     return status;
 }
-
-/* As the driver. Later mappings get the new access by themselves. */
-static void grant_to_mapped(struct ts_device *device, uint64_t accessors)
-{
-    struct ts_region *region;
-
-    DL_FOREACH (device->planner.ledger.regions, region) {
-        for (size_t i = 0; i < region->unit_count; i++) {
-            const struct ts_unit *unit = &region->units[i];
-
-            if (ts_piece_of(unit)->state == TS_PIECE_MAPPED &&
-                TS_UNLOCKED(device->vendor->grant(unit->address, unit->bytes, accessors)) != TS_OK)
-                ts_warn_once("cannot give peers access to the memory of device %d: %s",
-                             device->ordinal, device->vendor->last_error());
-        }
-    }
-}
-
-void ts_peer_enabled(const struct ts_vendor *vendor, int owner, int accessor)
-{
-    ts_lock();
-    struct ts_device *device = ts_device_get(&(struct ts_origin){vendor, owner, NULL});
-
-    if (device) {
-        ts_mover_take_over(device);
-        device->accessors |= UINT64_C(1) << accessor;
-        grant_to_mapped(device, device->accessors);
-        ts_mover_hand_back(device);
-    }
-    ts_unlock();
-}

@@ -1,5 +1,6 @@
 #include "shim/move.h"
 
+#include "shim/access.h"
 #include "shim/frames.h"
 #include "shim/message.h"
 #include "shim/recorder.h"
@@ -225,9 +226,9 @@ void ts_moves_drain(struct ts_device *device)
 bool ts_move_map_next(struct ts_device *device)
 {
     struct ts_piece *piece = device->filled;
-    uint64_t accessors = device->accessors;
 
-    if (!piece || !ts_frame_map(device, piece->frame, piece->unit->address, accessors))
+    if (!piece || !ts_frame_map(device, piece->frame, piece->unit->address,
+                                ts_access_to(device, piece->frame)))
         return false;
     DL_DELETE(device->filled, piece);
     if (piece->frame->tier == TS_TIER_HOST)

@@ -128,6 +128,7 @@ bool ts_store_grow(struct ts_device *device)
     }
     for (size_t i = 0; i < cells_per_slab(store); i++)
         store->cells[store->slab_count * cells_per_slab(store) + i] = ALL_FREE;
+    ts_record_pinned(TS_TIER_HOST, (int64_t)store->slab_bytes);
     store->slab_count++;
     store->free_bytes += store->slab_bytes;
     return true;
@@ -166,5 +167,6 @@ bool ts_store_shrink(struct ts_device *device)
     ts_pinned_destroy(device->vendor, &store->slabs[store->slab_count]);
     ts_lock();
     ts_budget_return(device, store->slab_bytes);
+    ts_record_pinned(TS_TIER_HOST, -(int64_t)store->slab_bytes);
     return true;
 }

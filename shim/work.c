@@ -1,4 +1,5 @@
 /* Launches, copies and memsets: finds what each names, and waits until that is mapped. */
+#include "shim/access.h"
 #include "shim/message.h"
 #include "shim/mover.h"
 #include "shim/rebalance.h"
@@ -60,12 +61,14 @@ static void name(struct ts_pass *pass, struct ts_block *block, struct ts_span us
     if (pass->recording &&
         lengthen(pass, &pass->uses, sizeof use, pass->use_count, &pass->use_capacity))
         pass->uses[pass->use_count++] = use;
-    if (block->kind != TS_BLOCK_PIECES || ts_process.frozen)
+    if (block->kind != TS_BLOCK_PIECES)
+        return;
+    involve(pass, block->device);
+    if (ts_process.frozen)
         return;
 
     struct ts_ledger *ledger = &block->device->planner.ledger;
 
-    involve(pass, block->device);
     if (block->region->kept && !block->has_tensors && !block->region->opaque) {
         /* How far the use reaches is unknown, but its start at least is in use. */
         block->uses++;
@@ -188,6 +191,15 @@ static bool wants_rebalance(const struct ts_device *device)
     return device->in_place_bytes && !ts_process.uses_graphs && ts_now() >= device->rebalance_after;
 }
 
+/* A device whose memory the work names for the first time from its own, or NULL. */
+static struct ts_device *stranger(const struct ts_pass *pass)
+{
+    for (size_t i = 1; i < pass->device_count; i++)
+        if (!(pass->devices[i]->visitors >> pass->devices[0]->ordinal & 1))
+            return pass->devices[i];
+    return NULL;
+}
+
 /* Work for a lost device goes ahead, to get the driver's own error. */
 static enum ts_status wait_for_pieces(struct ts_pass *pass)
 {
@@ -197,6 +209,8 @@ static enum ts_status wait_for_pieces(struct ts_pass *pass)
 
     for (size_t i = 0; i < pass->piece_count; i++)
         ts_ledger_hold(&pass->pieces[i]->block->device->planner.ledger, pass->pieces[i]->unit);
+    while ((waiting.device = stranger(pass)))
+        ts_access_add_visitor(waiting.device, pass->devices[0]->ordinal);
     if (wants_rebalance(pass->devices[0]))
         ts_rebalance(pass->devices[0]);
     while (status != TS_FULL && (waiting.device = obstacle(pass)))
@@ -233,7 +247,8 @@ static enum ts_status prepare(struct ts_pass *pass, const struct ts_work *work)
     collect_pieces(pass);
     if (pass->out_of_memory)
         return TS_FULL;
-    if ((obstacle(pass) || wants_rebalance(pass->devices[0])) && wait_for_pieces(pass) != TS_OK)
+    if ((obstacle(pass) || stranger(pass) || wants_rebalance(pass->devices[0])) &&
+        wait_for_pieces(pass) != TS_OK)
         return TS_FULL;
 
     /* From the last look at the pieces to here the lock is held, so any later decision to unmap
