@@ -255,11 +255,31 @@ static void a_stale_pointer_names_nothing_and_a_range_does(void **state)
     free_world(world);
 }
 
+static void only_an_allocation_ends_the_window_of_what_died_before_it(void **state)
+{
+    struct world *world = new_world(1);
+    struct ts_ledger *ledger = &world->planner.ledger;
+    struct ts_region **region = world->regions;
+
+    (void)state;
+    for (unsigned i = 0; i < 2; i++)
+        assert_true(ts_ledger_birth(ledger, region[i], region[i]->address, 1024));
+    assert_true(ts_ledger_death(ledger, region[0], region[0]->address, 1024));
+    /* This unit has no memory, so natively this birth would be an allocation. */
+    assert_true(ts_ledger_birth(ledger, region[2], region[2]->address, 1024));
+    assert_true(ts_ledger_death(ledger, region[1], region[1]->address, 1024));
+    ts_ledger_flush(ledger);
+    assert_false(ts_unit_is_live(&region[0]->units[0]));
+    assert_true(ts_unit_is_live(&region[1]->units[0]));
+    free_world(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nothing_is_unmapped_or_dropped_too_early),
         cmocka_unit_test(a_contradiction_makes_the_whole_region_live),
+        cmocka_unit_test(only_an_allocation_ends_the_window_of_what_died_before_it),
         cmocka_unit_test(a_stale_pointer_names_nothing_and_a_range_does),
     };
 
