@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define TRAIN(...) STRINGS("train_loop", "--layers=16", "--steps=4", "--segment=4", __VA_ARGS__)
+#define STEPS (is_sanitized() ? "--steps=3" : "--steps=4")
+#define TRAIN(...) STRINGS("train_loop", "--layers=16", STEPS, "--segment=4", __VA_ARGS__)
 #define PLAIN TRAIN("--scale=100")
 #define JITTER "TSEMU_JITTER_US=300"
 

@@ -146,9 +146,11 @@ static void waiting_kernel(void)
     CUstream stream;
 
     framework_start();
-    struct tensor victim = filled_tensor(VICTIM_BYTES);
+    /* Before its first spill, tiershim would wait much longer for the kernel to end. */
+    struct tensor victim = paged_out_victim();
     struct tensor flag = filled_block(sizeof(uint64_t)), result = filled_block(4096);
 
+    touch(victim);
     CHECK(cuMemsetD8_v2(flag.address, 0, tensor_bytes(flag)));
     CHECK(cuCtxSynchronize());
     CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));

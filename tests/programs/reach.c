@@ -122,6 +122,7 @@ static void escape(void)
         cuPointerSetAttribute(&(unsigned){1}, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, victim.address);
     observe("shared", victim);
     page_out_victims();
+    keep_a_crowd_hot();
     observe("crowded", victim);
     read_in_a_crowd(table);
 }

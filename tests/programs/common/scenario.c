@@ -120,6 +120,7 @@ void keep_a_crowd_hot(void)
 
     for (int i = 0; i < 100; i++) {
         touch(crowd);
+        tick(1); /* or the ticker would leave, and make room enough */
         usleep(3000);
     }
     tensor_free(&crowd, NULL);
