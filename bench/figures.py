@@ -45,8 +45,12 @@ def log_of(run: Json) -> Log | None:
     log = run["log"]
     if not log.get("devices"):
         return None
+    # With no limit set, a job that spills has found the card's own.
+    found_limit = log["spilled"] and log["settings"]["hbm_limit"] is None
     return Log(
-        limit_bytes=log["devices"][0]["limit_bytes"],
+        limit_bytes=log["tiers"]["hbm"]["peak_bytes"]
+        if found_limit
+        else log["devices"][0]["limit_bytes"],
         moved_out_bytes=sum(move["bytes"] for move in log["moves"] if move["from"] == "hbm"),
         moved_in_bytes=sum(move["bytes"] for move in log["moves"] if move["to"] == "hbm"),
         pinned_bytes=sum(tier["pinned_peak_bytes"] for tier in log["tiers"].values()),

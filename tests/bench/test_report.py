@@ -8,6 +8,8 @@ from cases import GIB
 from process import FINISHED, OUT_OF_MEMORY
 
 LOG = {
+    "spilled": True,
+    "settings": {"hbm_limit": {"bytes": 50 * GIB}},
     "devices": [{"limit_bytes": 50 * GIB}],
     "tiers": {"hbm": {"pinned_peak_bytes": 0}, "host": {"pinned_peak_bytes": 25 * GIB}},
     "moves": [
@@ -92,6 +94,12 @@ class Speed(unittest.TestCase):
         self.assertEqual(column("Step, s", made), [OUT_OF_MEMORY, "4.000"])
         self.assertEqual(column("Live - limit = overflow, GiB", made), ["70.0 - 50.0 = 20.0"])
         self.assertEqual(column("Warm-up cost, s", made), ["11.0 (no native)"])
+
+    def test_without_a_limit_the_overflow_is_over_what_the_card_gave(self):
+        tiers = LOG["tiers"] | {"hbm": {"pinned_peak_bytes": 0, "peak_bytes": 40 * GIB}}
+        log = LOG | {"settings": {"hbm_limit": None}, "tiers": tiers}
+        made = results(PAGED | {"log": log})
+        self.assertEqual(column("Live - limit = overflow, GiB", made), ["70.0 - 40.0 = 30.0"])
 
     def test_runs_that_left_nothing_give_no_figures(self):
         crashed = {**a_run("tiershim", [], "killed by SIGSEGV"), "train": {}, "log": {}}
