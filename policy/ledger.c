@@ -369,6 +369,15 @@ void ts_ledger_name_everything(struct ts_ledger *ledger)
                 ts_ledger_name_range(ledger, region, unit->address, unit->bytes);
 }
 
+void ts_ledger_assume_all_recent(struct ts_ledger *ledger)
+{
+    struct ts_region *region;
+
+    DL_FOREACH (ledger->regions, region)
+        FOR_UNITS (unit, region, region->address, region->bytes)
+            begin_window(&ledger->queues, unit);
+}
+
 struct ts_unit *ts_ledger_close_launch(struct ts_ledger *ledger)
 {
     struct ts_queues *queues = &ledger->queues;

@@ -71,6 +71,9 @@ void ts_ledger_name_range(struct ts_ledger *ledger, struct ts_region *region, ui
 /* A launch whose arguments are unknown. */
 void ts_ledger_name_everything(struct ts_ledger *ledger);
 
+/* Launches have gone unrecorded: begins a window for every unit. */
+void ts_ledger_assume_all_recent(struct ts_ledger *ledger);
+
 /* Returns the units that the launch named, chained by next_named until the next launch. */
 struct ts_unit *ts_ledger_close_launch(struct ts_ledger *ledger);
 /* Counts any work as submitted, whether or not it named something. Returns its number. */

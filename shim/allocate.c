@@ -1,6 +1,7 @@
 /* Making and freeing allocations. */
 #include "shim/budget.h"
 #include "shim/idle.h"
+#include "shim/journal.h"
 #include "shim/message.h"
 #include "shim/mover.h"
 #include "shim/recorder.h"
@@ -162,6 +163,7 @@ static struct ts_block *reserve_block(struct ts_device *device, const struct ts_
         free(block);
         return NULL;
     }
+    ts_journal_close();
     if (!(block->region = ts_ledger_add(&device->planner.ledger, block->span.address, rounded))) {
         TS_UNLOCKED(device->vendor->unreserve(block->span.address, rounded));
         free(block);
@@ -188,6 +190,7 @@ static struct ts_block *admit(struct ts_device *device, const struct ts_origin *
         ts_mover_take_over(device);
     }
     ts_device_measure(device);
+    ts_journal_close();
     this_thread.asked_to_flush = should_flush_first(device, rounded);
     if (!this_thread.asked_to_flush && ts_tickets_note_origin(device, origin) &&
         ts_budget_admits(device, rounded))

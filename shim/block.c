@@ -35,6 +35,24 @@ void ts_block_try_paging(struct ts_block *block)
         ts_ledger_keep(ledger, block->region, false);
 }
 
+void ts_block_name(struct ts_block *block, struct ts_span use)
+{
+    if (block->kind != TS_BLOCK_PIECES || ts_process.frozen)
+        return;
+
+    struct ts_ledger *ledger = &block->device->planner.ledger;
+
+    if (block->region->kept && !block->has_tensors && !block->region->opaque) {
+        /* How far the use reaches is unknown, but its start at least is in use. */
+        block->uses++;
+        ts_block_piece_at(block, use.address)->uses++;
+    } else if (use.bytes) {
+        ts_ledger_name_range(ledger, block->region, use.address, use.bytes);
+    } else {
+        ts_ledger_name_pointer(ledger, block->region, use.address);
+    }
+}
+
 enum ts_tier ts_block_tier_at(struct ts_block *block, uint64_t address)
 {
     bool in_host = block->kind == TS_BLOCK_PIECES

@@ -85,6 +85,9 @@ bool ts_block_is_mapped(void *block);
 /* Pages the block from now on, if the mode, the process and the block allow it. */
 void ts_block_try_paging(struct ts_block *block);
 
+/* Adds a use to the ledger's open launch. An empty span is a pointer that a kernel was given. */
+void ts_block_name(struct ts_block *block, struct ts_span use);
+
 /* The tier that an address of the block is in, or will be in when it is next mapped. */
 enum ts_tier ts_block_tier_at(struct ts_block *block, uint64_t address);
 

@@ -1,6 +1,7 @@
 /* The end of a context. The driver frees its allocations, but not memory that we mapped. */
 #include "shim/frames.h"
 #include "shim/idle.h"
+#include "shim/journal.h"
 #include "shim/move.h"
 #include "shim/mover.h"
 #include "shim/recorder.h"
@@ -66,6 +67,7 @@ static void free_everything_of(void *context)
         ts_block_retire(block);
     LL_FOREACH (ts_process.devices, device) {
         ts_mover_take_over(device);
+        ts_journal_close();
         ts_tickets_abandon(device, context);
         if (device->context == context)
             leave_context(device);

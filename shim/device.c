@@ -1,6 +1,7 @@
 #include "shim/device.h"
 
 #include "shim/budget.h"
+#include "shim/journal.h"
 #include "shim/notice.h"
 #include "shim/recorder.h"
 
@@ -61,6 +62,7 @@ struct ts_device *ts_device_get(const struct ts_origin *origin)
     pthread_cond_init(&device->wake, NULL);
     pthread_cond_init(&device->changed, NULL);
     set_limits(device);
+    ts_journal_close();
     LL_APPEND(ts_process.devices, device);
     ts_record_device(device->ordinal, device->vendor->name, &facts,
                      ts_min(device->limit, facts.total_bytes));

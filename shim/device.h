@@ -11,6 +11,7 @@ struct ts_lane {
     void *stream;
     struct ts_piece *pieces;
     uint64_t bytes;
+    uint64_t burst; /* queued since it last ran dry */
 };
 
 struct ts_device {
@@ -46,6 +47,7 @@ struct ts_device {
     struct ts_ticket *tickets;
     uint64_t last_retire; /* or when the device was last given work while idle */
     struct ts_guest *guests;
+    unsigned copying_tickets;
     unsigned gate;         /* work may not be submitted while this is set */
     unsigned idle_waiters; /* threads waiting for the whole context: see ts_device_wait_begin */
     uint64_t rebalance_after;

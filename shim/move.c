@@ -126,6 +126,7 @@ static void start_copy(struct ts_device *device, struct ts_piece *piece, struct 
         piece->fence = NULL;
         wait_blindly(device, piece);
     }
+    lane->burst = (lane->pieces ? lane->burst : 0) + piece->unit->bytes;
     DL_APPEND(lane->pieces, piece);
     lane->bytes += piece->unit->bytes;
 }

@@ -1,5 +1,6 @@
 #include "shim/mover.h"
 
+#include "shim/journal.h"
 #include "shim/move.h"
 #include "shim/notice.h"
 #include "shim/step.h"
@@ -105,6 +106,7 @@ bool ts_mover_engage(struct ts_device *device)
 {
     if (device->engaged)
         return true;
+    ts_journal_close();
     if (!ts_process.frozen && !ts_tickets_fence_everything(device))
         return false;
     device->engaged = true;

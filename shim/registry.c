@@ -1,6 +1,6 @@
 #include "shim/registry.h"
 
-#include "shim/process.h"
+#include "shim/journal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +30,8 @@ bool ts_registry_add(struct ts_block *block)
     struct ts_registry_entry entry = {block->span.address, block->span.address + block->span.bytes,
                                       block};
 
+    ts_journal_close();
+    ts_journal_note_growth();
     if (all->count == all->capacity) {
         size_t capacity = all->capacity * 2 + 64;
         void *entries = realloc(all->entries, capacity * sizeof entry);
@@ -41,12 +43,12 @@ bool ts_registry_add(struct ts_block *block)
     }
 
     size_t at = position(entry.address);
-    uint64_t high = ts_max(all->low + all->extent, entry.end);
+    uint64_t high = ts_max(all->bounds.low + all->bounds.extent, entry.end);
 
     memmove(&all->entries[at + 1], &all->entries[at], (all->count++ - at) * sizeof entry);
     all->entries[at] = entry;
-    all->low = all->extent ? ts_min(all->low, entry.address) : entry.address;
-    all->extent = high - all->low;
+    all->bounds.low = all->bounds.extent ? ts_min(all->bounds.low, entry.address) : entry.address;
+    all->bounds.extent = high - all->bounds.low;
     if (!block->id)
         block->id = ++last_id;
     return true;
@@ -57,6 +59,7 @@ void ts_registry_remove(const struct ts_block *block)
     struct ts_registry *all = &ts_registry;
     size_t at = position(block->span.address);
 
+    ts_journal_close();
     memmove(&all->entries[at], &all->entries[at + 1], (--all->count - at) * sizeof *all->entries);
 }
 

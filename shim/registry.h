@@ -4,8 +4,12 @@
 
 #include "shim/block.h"
 
+struct ts_bounds {
+    uint64_t low, extent;
+};
+
 struct ts_registry {
-    uint64_t low, extent; /* covers every block there has been */
+    struct ts_bounds bounds; /* covers every block there has been */
     struct ts_registry_entry {
         uint64_t address, end;
         struct ts_block *block;
@@ -22,11 +26,16 @@ void ts_registry_remove(const struct ts_block *block);
 /* The lowest block that overlaps the span, or NULL. */
 struct ts_block *ts_registry_overlap(struct ts_span span);
 
-/* The block that contains `address`, or NULL. Most words of a kernel's arguments are no address
- * at all, and cost only the comparison here. */
+/* Most words of a kernel's arguments are no address at all, and cost only this comparison. */
+static inline bool ts_bounds_hold(struct ts_bounds bounds, uint64_t address)
+{
+    return address - bounds.low < bounds.extent;
+}
+
+/* The block that contains `address`, or NULL. */
 static inline struct ts_block *ts_registry_find(uint64_t address)
 {
-    if (address - ts_registry.low >= ts_registry.extent)
+    if (!ts_bounds_hold(ts_registry.bounds, address))
         return NULL;
     return ts_registry_overlap((struct ts_span){address, 1});
 }

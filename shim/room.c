@@ -1,6 +1,7 @@
 #include "shim/room.h"
 
 #include "shim/budget.h"
+#include "shim/journal.h"
 #include "shim/mover.h"
 #include "shim/rebalance.h"
 #include "shim/step.h"
@@ -72,6 +73,7 @@ static enum ts_status shrink_to_capacity(struct ts_device *device)
 
     if (is_within_capacity(device))
         return TS_OK;
+    ts_journal_close();
     ts_ledger_note_allocation(&device->planner.ledger);
     if (!ts_budget_admits(device, 0) || !ts_mover_engage(device))
         return TS_FULL;

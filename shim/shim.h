@@ -84,7 +84,9 @@ struct ts_work {
     const struct ts_span *touched;
     size_t touched_count;
 
-    struct ts_pass *pass; /* the shim's, from begin to end */
+    /* The shim's, from begin to end. */
+    struct ts_pass *pass;
+    bool took_short_cut;
 };
 
 /* Waits until everything the work names is mapped, and keeps it so until the work has finished.

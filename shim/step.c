@@ -9,6 +9,10 @@
 
 /* Enough queued in each direction to keep the link busy while the driver is held up in a call. */
 #define LANE_DEPTH TS_MIB(256)
+/* A copy engine stays with one stream for as long as that has work, and the program's own copies,
+ * and the events behind them, would wait for all of ours. So a lane runs dry after this much. */
+#define LONGEST_BURST TS_MIB(768)
+#define BURST_BESIDE_COPIES TS_MIB(128)
 /* Pooled frames of the wrong size are kept up to this much, as their size is likely to recur. */
 #define POOL_KEPT TS_MIB(128)
 /* Starting more in one step would leave the first of them waiting to be mapped. */
@@ -58,6 +62,13 @@ static struct ts_unit *first_wanted(struct ts_device *device)
     return unit;
 }
 
+static bool has_room(const struct ts_device *device, const struct ts_lane *lane)
+{
+    uint64_t burst = device->copying_tickets ? BURST_BESIDE_COPIES : LONGEST_BURST;
+
+    return !lane->pieces || (lane->bytes < LANE_DEPTH && lane->burst < burst);
+}
+
 /* Those that nobody is waiting for. */
 static bool puts_moves_off(const struct ts_device *device)
 {
@@ -78,9 +89,9 @@ static struct ts_unit *next_revival(struct ts_device *device)
 
 static struct ts_unit *next_load(struct ts_device *device)
 {
-    bool has_room = may_look_ahead(device) && device->inbound.bytes < LANE_DEPTH;
+    bool may_load = may_look_ahead(device) && has_room(device, &device->inbound);
 
-    return has_room ? ts_plan_next_load(&device->planner) : NULL;
+    return may_load ? ts_plan_next_load(&device->planner) : NULL;
 }
 
 static bool bring_in(struct ts_device *device, struct ts_unit *(*next)(struct ts_device *))
@@ -98,7 +109,7 @@ static bool may_send(struct ts_device *device)
     bool is_urgent = queues_of(device)->wanted_bytes || device->planner.claimed ||
                      device->frame_bytes > ts_planner_capacity(&device->planner);
 
-    return device->outbound.bytes < LANE_DEPTH && (is_urgent || !puts_moves_off(device));
+    return has_room(device, &device->outbound) && (is_urgent || !puts_moves_off(device));
 }
 
 static bool send_out(struct ts_device *device)

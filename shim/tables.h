@@ -18,6 +18,9 @@ struct ts_table {
 bool ts_tables_upload(struct ts_block *block, struct ts_span to, const void *payload,
                       const struct ts_table **table);
 
+bool ts_tables_would_find(const void *payload, uint64_t bytes);
+bool ts_tables_exist(void);
+
 /* Forgets the tables that lie wholly within the span. */
 void ts_tables_forget(struct ts_block *block, struct ts_span span);
 

@@ -1,5 +1,6 @@
-/* Tensor lifetimes, as a framework reports them. */
-#include "shim/device.h"
+#include "shim/tensors.h"
+
+#include "shim/journal.h"
 #include "shim/message.h"
 #include "shim/recorder.h"
 #include "shim/registry.h"
@@ -14,6 +15,8 @@ static void distrust(void)
     struct ts_device *device;
     struct ts_region *region;
 
+    if (ts_process.distrusts_tensors)
+        return;
     ts_process.distrusts_tensors = true;
     ts_warn("the framework's tensor reports do not add up, so its cached memory is now treated as "
             "live: spilling moves more than it would have to");
@@ -41,8 +44,8 @@ static void meet(struct ts_block *block, uint64_t address, int64_t bytes, uint64
     }
 }
 
-/* Returns false if the report contradicts the earlier ones. */
-static bool apply(struct ts_block *block, uint64_t address, int64_t bytes)
+/* Enters the report. Returns false if it contradicts the earlier ones. */
+static bool fits_ledger(struct ts_block *block, uint64_t address, int64_t bytes)
 {
     struct ts_ledger *ledger = &block->device->planner.ledger;
 
@@ -50,23 +53,35 @@ static bool apply(struct ts_block *block, uint64_t address, int64_t bytes)
                      : ts_ledger_death(ledger, block->region, address, -(uint64_t)bytes);
 }
 
+void ts_tensors_apply(uint64_t address, int64_t bytes, uint64_t reserved)
+{
+    struct ts_block *block = ts_registry_find(address);
+
+    if (!block)
+        return;
+    if (!block->has_tensors && !block->is_borrowed)
+        meet(block, address, bytes, reserved);
+    if (block->tables && bytes < 0)
+        ts_tables_forget(block, (struct ts_span){address, -(uint64_t)bytes});
+    if (block->kind == TS_BLOCK_PIECES && block->has_tensors && !fits_ledger(block, address, bytes))
+        distrust();
+}
+
 void ts_tensor_event(int device, uint64_t address, int64_t bytes, uint64_t live, uint64_t reserved)
 {
     static uint64_t sums[TS_MAX_DEVICES];
 
     ts_lock();
-    struct ts_block *block = ts_registry_find(address);
-    bool adds_up = (sums[device] += (uint64_t)bytes) == live;
-
     ts_process.sees_tensors = true;
-    if (block && !block->has_tensors && !block->is_borrowed)
-        meet(block, address, bytes, reserved);
-    if (block && block->tables && bytes < 0)
-        ts_tables_forget(block, (struct ts_span){address, -(uint64_t)bytes});
-    if (block && block->kind == TS_BLOCK_PIECES && block->has_tensors)
-        adds_up &= apply(block, address, bytes);
-    if (!adds_up && !ts_process.distrusts_tensors)
+    if (ts_journal.context) {
+        if (reserved != ts_journal.reserved)
+            ts_journal_add(TS_ENTRY_RESERVED, ts_journal.reserved = reserved, 0);
+        ts_journal_add(TS_ENTRY_TENSOR, address, bytes);
+    } else {
+        ts_tensors_apply(address, bytes, reserved);
+        ts_record_tensor(device, address, bytes);
+    }
+    if ((sums[device] += (uint64_t)bytes) != live)
         distrust();
-    ts_record_tensor(device, address, bytes);
     ts_unlock();
 }

@@ -1,5 +1,7 @@
 #include "shim/tickets.h"
 
+#include "shim/journal.h"
+
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -39,6 +41,7 @@ static void discard(struct ts_ticket *ticket)
     struct ts_fence *fence = ticket->fence;
     const struct ts_vendor *vendor = ticket->origin.vendor;
 
+    ticket->device->copying_tickets -= ticket->crosses_link;
     DL_DELETE(ticket->device->tickets, ticket);
     put_spare(ticket);
     if (fence) {
@@ -77,10 +80,14 @@ bool ts_tickets_note_origin(struct ts_device *device, const struct ts_origin *or
     return guest;
 }
 
-struct ts_ticket *ts_ticket_open(struct ts_device *device, const struct ts_origin *origin)
+struct ts_ticket *ts_ticket_open(struct ts_device *device, const struct ts_work *work)
 {
-    struct ts_ticket *ticket = take_spare(device, origin);
+    struct ts_ticket *ticket = take_spare(device, &work->origin);
 
+    for (size_t i = 0; i < work->copy_count; i++)
+        ticket->crosses_link |=
+            work->copies[i].from_tier != TS_TIER_HBM || work->copies[i].to_tier != TS_TIER_HBM;
+    device->copying_tickets += ticket->crosses_link;
     ticket->submission = ts_ledger_submit(&device->planner.ledger);
     /* The time that the device stood idle is no stall. */
     if (!device->tickets && device->engaged)
@@ -141,7 +148,8 @@ static bool has_finished(struct ts_device *device, struct ts_ticket *ticket)
     enum ts_status status = TS_OK;
     struct ts_fence *fence = ticket->fence;
 
-    if (ticket->state == TS_TICKET_OPEN)
+    if (ticket->state == TS_TICKET_OPEN ||
+        atomic_load_explicit(&ts_journal.submitting, memory_order_acquire))
         return false;
     if (ticket->state == TS_TICKET_UNFENCED &&
         (status = TS_UNLOCKED(cover_context(&ticket->origin, &fence))) == TS_OK) {

@@ -17,6 +17,7 @@ struct ts_ticket {
         TS_TICKET_FENCED
     } state;
     struct ts_origin origin;
+    bool crosses_link; /* it copies to or from the host */
     struct ts_fence *fence;
     struct ts_ticket *prev, *next; /* in the device's list, oldest first */
     struct ts_ticket *sibling;     /* the same work's ticket for another device */
@@ -34,7 +35,7 @@ bool ts_tickets_note_origin(struct ts_device *device, const struct ts_origin *or
 /* Makes sure that the next `count` tickets can be opened without unlocking in between. Returns
  * false when out of memory. */
 bool ts_tickets_stock(size_t count);
-struct ts_ticket *ts_ticket_open(struct ts_device *device, const struct ts_origin *origin);
+struct ts_ticket *ts_ticket_open(struct ts_device *device, const struct ts_work *work);
 /* Unlocks if a fence is needed. */
 void ts_ticket_close(struct ts_ticket *ticket, const struct ts_work *work, bool submitted);
 

@@ -1,5 +1,6 @@
 /* Launches, copies and memsets: finds what each names, and waits until that is mapped. */
 #include "shim/access.h"
+#include "shim/journal.h"
 #include "shim/message.h"
 #include "shim/mover.h"
 #include "shim/rebalance.h"
@@ -55,7 +56,6 @@ static void involve(struct ts_pass *pass, struct ts_device *device)
         pass->devices[pass->device_count++] = device;
 }
 
-/* An empty span is a pointer that a kernel was given. */
 static void name(struct ts_pass *pass, struct ts_block *block, struct ts_span use)
 {
     if (pass->recording &&
@@ -64,20 +64,7 @@ static void name(struct ts_pass *pass, struct ts_block *block, struct ts_span us
     if (block->kind != TS_BLOCK_PIECES)
         return;
     involve(pass, block->device);
-    if (ts_process.frozen)
-        return;
-
-    struct ts_ledger *ledger = &block->device->planner.ledger;
-
-    if (block->region->kept && !block->has_tensors && !block->region->opaque) {
-        /* How far the use reaches is unknown, but its start at least is in use. */
-        block->uses++;
-        ts_block_piece_at(block, use.address)->uses++;
-    } else if (use.bytes) {
-        ts_ledger_name_range(ledger, block->region, use.address, use.bytes);
-    } else {
-        ts_ledger_name_pointer(ledger, block->region, use.address);
-    }
+    ts_block_name(block, use);
 }
 
 static void name_targets(struct ts_pass *pass, const struct ts_table *table)
@@ -90,13 +77,26 @@ static void name_targets(struct ts_pass *pass, const struct ts_table *table)
     }
 }
 
+static size_t word_count(struct ts_span argument)
+{
+    return argument.bytes / sizeof(uint64_t);
+}
+
+static uint64_t word_at(struct ts_span argument, size_t index)
+{
+    uint64_t word;
+
+    memcpy(&word, (const char *)(uintptr_t)argument.address + index * sizeof word, sizeof word);
+    return word;
+}
+
 static void scan_argument(struct ts_pass *pass, struct ts_span argument)
 {
-    for (uint64_t offset = 0, word; offset + sizeof word <= argument.bytes; offset += sizeof word) {
+    for (size_t i = 0; i < word_count(argument); i++) {
+        uint64_t word = word_at(argument, i);
+        struct ts_block *block = ts_registry_find(word);
         const struct ts_table *table;
 
-        memcpy(&word, (const char *)(uintptr_t)argument.address + offset, sizeof word);
-        struct ts_block *block = ts_registry_find(word);
         if (!block)
             continue;
         name(pass, block, (struct ts_span){word, 0});
@@ -115,15 +115,22 @@ static struct ts_block *name_range(struct ts_pass *pass, struct ts_span range)
     return block;
 }
 
+/* Of adjacent bytes that we can read. */
+static bool is_upload(const struct ts_copy *copy)
+{
+    return copy->from_tier == TS_TIER_CPU && copy->to_tier != TS_TIER_CPU && copy->from.address &&
+           copy->from.bytes == copy->bytes && !ts_registry_find(copy->from.address);
+}
+
 static void name_copy(struct ts_pass *pass, const struct ts_copy *copy)
 {
-    struct ts_block *source = name_range(pass, copy->from);
+    name_range(pass, copy->from);
+
     struct ts_block *target = name_range(pass, copy->to);
-    bool is_upload = target && !source && copy->from_tier == TS_TIER_CPU && copy->from.address &&
-                     copy->from.bytes == copy->bytes;
+
     const struct ts_table *table;
 
-    if (!is_upload || ts_process.frozen)
+    if (!target || !is_upload(copy) || ts_process.frozen)
         return;
     if (!ts_tables_upload(target, (struct ts_span){copy->to.address, copy->bytes},
                           (const void *)(uintptr_t)copy->from.address, &table))
@@ -243,6 +250,7 @@ static struct ts_pass *take_pass(struct ts_device *device)
 
 static enum ts_status prepare(struct ts_pass *pass, const struct ts_work *work)
 {
+    ts_journal_close();
     name_all(pass, work);
     collect_pieces(pass);
     if (pass->out_of_memory)
@@ -259,16 +267,65 @@ static enum ts_status prepare(struct ts_pass *pass, const struct ts_work *work)
     if (!ts_tickets_stock(pass->device_count))
         return TS_FULL;
     for (size_t i = 0; i < pass->device_count; i++) {
-        struct ts_ticket *ticket = ts_ticket_open(pass->devices[i], &work->origin);
+        struct ts_ticket *ticket = ts_ticket_open(pass->devices[i], work);
 
         LL_PREPEND2(pass->tickets, ticket, sibling);
     }
+    ts_journal_try_opening(work->origin.context);
     return TS_OK;
+}
+
+static void journal_pointers(struct ts_span argument)
+{
+    /* A copy, so that the compiler need not reload it after each entry. */
+    const struct ts_bounds bounds = ts_registry.bounds;
+
+    for (size_t i = 0; i < word_count(argument); i++)
+        if (ts_bounds_hold(bounds, word_at(argument, i)))
+            ts_journal_add(TS_ENTRY_USE, word_at(argument, i), 0);
+}
+
+static void journal_range(struct ts_span range)
+{
+    if (range.bytes && ts_bounds_hold(ts_registry.bounds, range.address))
+        ts_journal_add(TS_ENTRY_USE, range.address,
+                       (int64_t)ts_min(range.bytes, ts_registry.bounds.extent));
+}
+
+static bool take_short_cut(const struct ts_work *work)
+{
+    if (!ts_journal.context || work->origin.context != ts_journal.context ||
+        work->arguments_unknown)
+        return false;
+    for (size_t i = 0; i < work->copy_count; i++) {
+        const struct ts_copy *copy = &work->copies[i];
+
+        if (is_upload(copy) &&
+            ts_tables_would_find((const void *)(uintptr_t)copy->from.address, copy->bytes))
+            return false;
+    }
+
+    for (size_t i = 0; i < work->argument_count; i++)
+        journal_pointers(work->arguments[i]);
+    for (size_t i = 0; i < work->copy_count; i++) {
+        journal_range(work->copies[i].from);
+        journal_range(work->copies[i].to);
+    }
+    for (size_t i = 0; i < work->touched_count; i++)
+        journal_range(work->touched[i]);
+    ts_journal_add(TS_ENTRY_LAUNCH, 0, 0);
+    atomic_fetch_add_explicit(&ts_journal.submitting, 1, memory_order_relaxed);
+    return true;
 }
 
 enum ts_status ts_work_begin(struct ts_work *work)
 {
     ts_lock();
+    if ((work->took_short_cut = take_short_cut(work))) {
+        ts_unlock();
+        return TS_OK;
+    }
+
     struct ts_device *device = ts_device_get(&work->origin);
     struct ts_pass *pass = device ? take_pass(device) : NULL;
     /* A device that cannot be described has no memory of ours. */
@@ -290,11 +347,10 @@ static enum ts_tier tier_of(struct ts_span end, enum ts_tier declared)
     return declared == TS_TIER_COUNT ? TS_TIER_CPU : declared;
 }
 
-static void record(const struct ts_pass *pass, const struct ts_work *work)
+static void record_copies(const struct ts_work *work)
 {
     int device = work->origin.device;
 
-    ts_record_work(device, work->stream, work->is_kernel, pass->uses, pass->use_count);
     for (size_t i = 0; i < work->copy_count; i++) {
         const struct ts_copy *copy = &work->copies[i];
 
@@ -303,15 +359,32 @@ static void record(const struct ts_pass *pass, const struct ts_work *work)
     }
 }
 
+static void end_short_cut(const struct ts_work *work, bool submitted)
+{
+    atomic_fetch_sub_explicit(&ts_journal.submitting, 1, memory_order_release);
+    if (submitted)
+        ts_record_work(work->origin.device, work->stream, work->is_kernel, NULL, 0);
+    if (submitted && work->copy_count) {
+        ts_lock();
+        record_copies(work);
+        ts_unlock();
+    }
+}
+
 void ts_work_end(struct ts_work *work, bool submitted)
 {
     struct ts_pass *pass = work->pass;
 
-    if (!pass)
+    if (work->took_short_cut)
+        end_short_cut(work, submitted);
+    if (work->took_short_cut || !pass)
         return;
     ts_lock();
-    if (submitted)
-        record(pass, work);
+    if (submitted) {
+        ts_record_work(work->origin.device, work->stream, work->is_kernel, pass->uses,
+                       pass->use_count);
+        record_copies(work);
+    }
     for (struct ts_ticket *ticket = pass->tickets, *sibling; ticket; ticket = sibling) {
         struct ts_device *device = ticket->device;
 

@@ -48,6 +48,18 @@ PAGING_CASE(a_tensor_can_be_used_just_after_its_death)
     run_with_victim_paged_out(child, REACH("use_after_death", "1"));
 }
 
+PAGING_CASE(births_and_deaths_outlast_the_thinning_of_the_journal)
+{
+    run_with_victim_paged_out(child, REACH("short_after_a_long_fit", "0"));
+    assert_int_equal(child_moved(child, "hbm", "host"), TS_MIB(8));
+}
+
+PAGING_CASE(the_window_outlasts_the_thinning_of_the_journal)
+{
+    run_right(child, REACH("short_after_a_long_fit", "1"), NULL);
+    assert_true(child_log_number(child, "/in_place/bytes") > 0);
+}
+
 PAGING_CASE(a_stale_pointer_loads_nothing)
 {
     run_with_victim_paged_out(child, REACH("stale_pointer"));
@@ -117,6 +129,8 @@ int main(void)
         PAGING_TEST(an_unforeseeable_access_faults_and_safe_mode_is_the_remedy),
         PAGING_TEST(an_uploaded_table_names_its_targets_for_life),
         PAGING_TEST(a_tensor_can_be_used_just_after_its_death),
+        PAGING_TEST(births_and_deaths_outlast_the_thinning_of_the_journal),
+        PAGING_TEST(the_window_outlasts_the_thinning_of_the_journal),
         PAGING_TEST(a_stale_pointer_loads_nothing),
         PAGING_TEST(reports_that_do_not_add_up_end_dropping),
         PAGING_TEST(a_block_without_tensors_stays_put_among_those_with),

@@ -60,6 +60,39 @@ static void use_after_death(void)
     read_back(result);
 }
 
+/* Enough births and deaths that a job that fits has its older events thinned out. */
+static void fit_for_a_long_time(void)
+{
+    for (int i = 0; i < 70000; i++) {
+        struct tensor brief = tensor_new(1, NULL);
+
+        tensor_free(&brief, NULL);
+    }
+}
+
+/* Argument: 1 if the victim's last use, long ago, is still within its window, and 0 if not. */
+static void short_after_a_long_fit(void)
+{
+    framework_start();
+    struct tensor cached = filled_tensor(VICTIM_BYTES), table = hidden_table(cached);
+    struct tensor casualty = filled_tensor(TICKER_BYTES);
+
+    tensor_free(&cached, NULL);
+    fit_for_a_long_time();
+    let_windows_pass();
+    fit_for_a_long_time();
+    struct tensor victim = filled_tensor(VICTIM_BYTES);
+    tensor_free(&casualty, NULL);
+    fit_for_a_long_time();
+    if (argument(0)) {
+        read_in_a_crowd(table);
+    } else {
+        page_out_victims();
+        observe("victim", victim);
+        read_back(victim);
+    }
+}
+
 static void stale_pointer(void)
 {
     framework_start();
@@ -255,9 +288,11 @@ static void graph(void)
 int main(int argc, char **argv)
 {
     const struct scenario scenarios[] = {
-        SCENARIO(hidden_use),    SCENARIO(uploaded_table), SCENARIO(use_after_death),
-        SCENARIO(stale_pointer), SCENARIO(missed_birth),   SCENARIO(library_block),
-        SCENARIO(escape),        SCENARIO(copies),         SCENARIO(queries),
+        SCENARIO(hidden_use),      SCENARIO(uploaded_table),
+        SCENARIO(use_after_death), SCENARIO(short_after_a_long_fit),
+        SCENARIO(stale_pointer),   SCENARIO(missed_birth),
+        SCENARIO(library_block),   SCENARIO(escape),
+        SCENARIO(copies),          SCENARIO(queries),
         SCENARIO(graph),
     };
 

@@ -1,0 +1,130 @@
+#include "shim/journal.h"
+
+#include "shim/recorder.h"
+#include "shim/registry.h"
+#include "shim/tables.h"
+#include "shim/tensors.h"
+
+#include <string.h>
+
+/* The newest entries are never thinned, as they nearly always hold the whole window. */
+#define KEPT_WHOLE 512
+#define BIRTH_SLOT_BITS 14
+
+struct ts_journal ts_journal;
+
+static bool has_grown; /* since the journal was last full */
+static uint64_t replayed_reserved;
+/* The tick from which the ledger has seen every launch again, or 0 if it has missed none. */
+static uint64_t whole_from;
+
+/* The journal is only open while there is one device. */
+static struct ts_ledger *the_ledger(void)
+{
+    return &ts_process.devices->planner.ledger;
+}
+
+static void replay(const struct ts_entry *entry)
+{
+    struct ts_block *block;
+
+    switch ((enum ts_entry_kind)entry->kind) {
+    case TS_ENTRY_USE:
+        if ((block = ts_registry_find(entry->address)))
+            ts_block_name(block, (struct ts_span){entry->address, (uint64_t)entry->bytes});
+        break;
+    case TS_ENTRY_LAUNCH:
+        ts_ledger_close_launch(the_ledger());
+        break;
+    case TS_ENTRY_TENSOR:
+        ts_tensors_apply(entry->address, entry->bytes, replayed_reserved);
+        break;
+    case TS_ENTRY_RESERVED:
+        replayed_reserved = entry->address;
+        break;
+    }
+}
+
+static void replay_all(void)
+{
+    for (size_t i = 0; i < ts_journal.count; i++)
+        replay(&ts_journal.entries[i]);
+    ts_journal.count = 0;
+}
+
+/* Turns births and their deaths into entries of no bytes. A pair that collides with another in the
+ * table is merely left for the ledger. */
+static void cancel_pairs(struct ts_entry *entries, size_t count)
+{
+    static uint16_t births[1 << BIRTH_SLOT_BITS]; /* indexes; any stale one is harmless */
+
+    _Static_assert(TS_JOURNAL_ENTRIES <= UINT16_MAX + 1, "an index fits a slot");
+    for (size_t i = 0; i < count; i++) {
+        struct ts_entry *entry = &entries[i];
+
+        if (entry->kind != TS_ENTRY_TENSOR)
+            continue;
+
+        uint16_t *slot =
+            &births[entry->address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BIRTH_SLOT_BITS)];
+        struct ts_entry *birth = &entries[*slot];
+
+        if (entry->bytes > 0)
+            *slot = (uint16_t)i;
+        else if (birth < entry && birth->kind == TS_ENTRY_TENSOR &&
+                 birth->address == entry->address && birth->bytes == -entry->bytes)
+            birth->bytes = entry->bytes = 0;
+    }
+}
+
+/* A block's first report tells whose it is, and must not be lost here. It follows the allocation at
+ * once, and so is long past. Were it not, the block would only be taken for a library's. */
+static void thin_out(void)
+{
+    size_t old = ts_journal.count - KEPT_WHOLE;
+
+    ts_ledger_close_launch(the_ledger());
+    cancel_pairs(ts_journal.entries, old);
+    for (const struct ts_entry *entry = ts_journal.entries; entry < ts_journal.entries + old;
+         entry++)
+        if (entry->kind == TS_ENTRY_RESERVED || (entry->kind == TS_ENTRY_TENSOR && entry->bytes))
+            replay(entry);
+    memmove(ts_journal.entries, ts_journal.entries + old, KEPT_WHOLE * sizeof(struct ts_entry));
+    ts_journal.count = KEPT_WHOLE;
+    whole_from = the_ledger()->queues.history.now + 1;
+}
+
+void ts_journal_make_room(void)
+{
+    if (has_grown)
+        replay_all();
+    else
+        thin_out();
+    has_grown = false;
+}
+
+void ts_journal_note_growth(void)
+{
+    has_grown = true;
+}
+
+void ts_journal_try_opening(void *context)
+{
+    const struct ts_device *device = ts_process.devices;
+
+    if (!device->next && !device->engaged && !ts_tables_exist() && !ts_recording_fully())
+        ts_journal.context = context;
+}
+
+void ts_journal_close(void)
+{
+    if (!ts_journal.context)
+        return;
+    ts_journal.context = NULL;
+    replay_all();
+    /* Too few launches since have named anything to show that the discarded ones are past their
+     * window. The first of them may be the tail of one that was cut in two. */
+    if (whole_from && the_ledger()->queues.history.now <= whole_from + TS_WINDOW)
+        ts_ledger_assume_all_recent(the_ledger());
+    whole_from = 0;
+}
