@@ -1,6 +1,5 @@
 /* Making and freeing allocations. */
 #include "shim/budget.h"
-#include "shim/idle.h"
 #include "shim/journal.h"
 #include "shim/message.h"
 #include "shim/mover.h"
@@ -339,7 +338,7 @@ enum ts_status ts_free(uint64_t address)
 
     if (block && block->span.address == address && block->kind != TS_BLOCK_VENDOR) {
         /* The vendor's own free waits for the device, and programs rely on it. */
-        status = ts_wait_for_context(block->device, block->context);
+        status = ts_wait_for_context(block->device->vendor, block->context);
         block = ts_registry_find(address);
     }
     if (block && block->span.address == address && (status == TS_OK || status == TS_PASS)) {

@@ -1,6 +1,5 @@
 /* The end of a context. The driver frees its allocations, but not memory that we mapped. */
 #include "shim/frames.h"
-#include "shim/idle.h"
 #include "shim/journal.h"
 #include "shim/move.h"
 #include "shim/mover.h"
@@ -62,7 +61,7 @@ static void free_everything_of(void *context)
 
     LL_FOREACH (ts_process.devices, device)
         if (ts_tickets_know(device, context))
-            ts_wait_for_context(device, context);
+            ts_wait_for_context(device->vendor, context);
     while ((block = block_of_context(context)))
         ts_block_retire(block);
     LL_FOREACH (ts_process.devices, device) {

@@ -111,3 +111,17 @@ void ts_device_lose(struct ts_device *device, enum ts_status status)
         ts_notice_fault(device);
     pthread_cond_broadcast(&device->changed);
 }
+
+enum ts_status ts_wait_for_context(const struct ts_vendor *vendor, void *context)
+{
+    struct ts_visit visit;
+
+    ts_unlock();
+    enum ts_status status = vendor->enter(context, &visit);
+    if (status == TS_OK) {
+        status = vendor->synchronize();
+        vendor->leave(&visit);
+    }
+    ts_lock();
+    return status;
+}

@@ -48,8 +48,7 @@ struct ts_device {
     uint64_t last_retire; /* or when the device was last given work while idle */
     struct ts_guest *guests;
     unsigned copying_tickets;
-    unsigned gate;         /* work may not be submitted while this is set */
-    unsigned idle_waiters; /* threads waiting for the whole context: see ts_device_wait_begin */
+    unsigned gate; /* work may not be submitted while this is set */
     uint64_t rebalance_after;
 
     /* The driver's: see mover.h. */
@@ -94,5 +93,8 @@ void ts_device_count_vendor(struct ts_device *device, enum ts_route route, int64
 
 /* The context has failed with `status`. */
 void ts_device_lose(struct ts_device *device, enum ts_status status);
+
+/* Waits for all work of a context. Unlocks. */
+enum ts_status ts_wait_for_context(const struct ts_vendor *vendor, void *context);
 
 #endif

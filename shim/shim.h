@@ -94,12 +94,6 @@ struct ts_work {
 enum ts_status ts_work_begin(struct ts_work *work);
 void ts_work_end(struct ts_work *work, bool submitted);
 
-/* Call around the driver's wait for a whole context. That wait covers our copies too, even those
- * issued after it began, and would last until all planned evictions are over. So begin waits for
- * the program's own work, and then no move that can be put off starts until end. */
-void ts_device_wait_begin(const struct ts_origin *origin);
-void ts_device_wait_end(void);
-
 /* ---- The program's view ---- */
 
 struct ts_allocation {

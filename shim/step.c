@@ -69,16 +69,10 @@ static bool has_room(const struct ts_device *device, const struct ts_lane *lane)
     return !lane->pieces || (lane->bytes < LANE_DEPTH && lane->burst < burst);
 }
 
-/* Those that nobody is waiting for. */
-static bool puts_moves_off(const struct ts_device *device)
-{
-    return device->idle_waiters || ts_moves_keep_failing(device);
-}
-
 /* What is fetched ahead must not take HBM that someone is waiting for. */
 static bool may_look_ahead(struct ts_device *device)
 {
-    return device->engaged && !device->gate && !puts_moves_off(device) &&
+    return device->engaged && !device->gate && !ts_moves_keep_failing(device) &&
            !queues_of(device)->wanted_bytes;
 }
 
@@ -109,7 +103,7 @@ static bool may_send(struct ts_device *device)
     bool is_urgent = queues_of(device)->wanted_bytes || device->planner.claimed ||
                      device->frame_bytes > ts_planner_capacity(&device->planner);
 
-    return has_room(device, &device->outbound) && (is_urgent || !puts_moves_off(device));
+    return has_room(device, &device->outbound) && (is_urgent || !ts_moves_keep_failing(device));
 }
 
 static bool send_out(struct ts_device *device)

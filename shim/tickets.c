@@ -130,14 +130,14 @@ bool ts_tickets_fence_everything(struct ts_device *device)
     return true;
 }
 
-/* Runs unlocked. Records a fence on all of a context or, without `fence`, waits for it. */
-static enum ts_status cover_context(const struct ts_origin *origin, struct ts_fence **fence)
+/* Runs unlocked. */
+static enum ts_status fence_context(const struct ts_origin *origin, struct ts_fence **fence)
 {
     struct ts_visit visit;
     enum ts_status status = origin->vendor->enter(origin->context, &visit);
 
     if (status == TS_OK) {
-        status = fence ? origin->vendor->fence_record_all(fence) : origin->vendor->synchronize();
+        status = origin->vendor->fence_record_all(fence);
         origin->vendor->leave(&visit);
     }
     return status;
@@ -152,14 +152,14 @@ static bool has_finished(struct ts_device *device, struct ts_ticket *ticket)
         atomic_load_explicit(&ts_journal.submitting, memory_order_acquire))
         return false;
     if (ticket->state == TS_TICKET_UNFENCED &&
-        (status = TS_UNLOCKED(cover_context(&ticket->origin, &fence))) == TS_OK) {
+        (status = TS_UNLOCKED(fence_context(&ticket->origin, &fence))) == TS_OK) {
         ticket->fence = fence;
         ticket->state = TS_TICKET_FENCED;
     }
     if (status == TS_OK)
         status = TS_UNLOCKED(ticket->origin.vendor->fence_query(fence));
     if (status != TS_OK && status != TS_PENDING)
-        status = TS_UNLOCKED(cover_context(&ticket->origin, NULL));
+        status = ts_wait_for_context(ticket->origin.vendor, ticket->origin.context);
     /* A context that has failed runs nothing any more. That stops the mover only if it is its own.
      */
     if (status != TS_OK && status != TS_PENDING && ticket->origin.context == device->context)
@@ -181,10 +181,8 @@ bool ts_tickets_poll(struct ts_device *device)
     }
     ticket = device->tickets;
     ts_ledger_retire(ledger, ticket ? ticket->submission : ledger->queues.submissions + 1);
-    if (any) {
+    if (any)
         device->last_retire = ts_now();
-        pthread_cond_broadcast(&device->changed);
-    }
     return any;
 }
 

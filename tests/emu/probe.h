@@ -13,15 +13,15 @@ enum emu_place { EMU_UNMAPPED, EMU_IN_HBM, EMU_IN_HOST };
 
 /* A download is a copy from device memory to host memory that the device knows. */
 struct emu_activity {
-    uint64_t calls;                    /* of all driver functions */
-    uint64_t synchronizing;            /* threads that are waiting for a whole context */
-    uint64_t downloads;                /* begun */
-    uint64_t downloads_at_synchronize; /* begun when such a wait last ended */
+    uint64_t calls;               /* of all driver functions */
+    uint64_t downloads;           /* begun */
+    uint64_t downloads_held;      /* streams that are waiting to begin one */
+    uint64_t downloads_at_switch; /* begun when the engine first went to a waiting stream */
 };
 
 EMU_PROBE enum emu_place emu_probe_place(uint64_t address);
 EMU_PROBE struct emu_activity emu_probe_activity(void);
-/* No download begins until a thread next waits for a whole context. */
+/* No download begins until a second stream wants to begin one. */
 EMU_PROBE void emu_probe_hold_downloads(void);
 
 #endif

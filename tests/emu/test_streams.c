@@ -1,10 +1,5 @@
 /* The order of work: streams, events, and capture. */
 #include "tests/emu/fixture.h"
-#include "tests/emu/probe.h"
-
-#include <pthread.h>
-#include <stdatomic.h>
-#include <unistd.h>
 
 static CUstream blocking, first, second; /* the last two are non-blocking */
 static CUevent event;
@@ -99,36 +94,6 @@ TEST_CASE(a_context_event_covers_every_stream)
     assert_refused(cuEventQuery(event), NOT_READY);
     gate_open();
     assert_cuda(cuEventSynchronize(event));
-}
-
-static void finish_slowly(void *finished)
-{
-    usleep(20000);
-    *(atomic_bool *)finished = true;
-}
-
-static void *submit_during_the_wait(void *finished)
-{
-    while (!emu_probe_activity().synchronizing)
-        usleep(100);
-    cuCtxSetCurrent(fixture_context);
-    cuLaunchHostFunc(second, finish_slowly, finished);
-    gate_open();
-    return NULL;
-}
-
-TEST_CASE(a_wait_for_the_context_covers_work_submitted_after_it_began)
-{
-    static atomic_bool finished;
-    pthread_t thread;
-
-    need_emulator();
-    gate_shut(first);
-    assert_int_equal(pthread_create(&thread, NULL, submit_during_the_wait, &finished), 0);
-    assert_cuda(cuCtxSynchronize());
-    bool was_covered = finished;
-    pthread_join(thread, NULL);
-    assert_true(was_covered);
 }
 
 TEST_CASE(a_destroyed_stream_finishes_its_work)
@@ -283,7 +248,7 @@ int main(void)
         DEVICE_TEST(stream_zero_is_the_threads_own_in_per_thread_forms),
         DEVICE_TEST(a_wait_is_for_the_record_before_it),
         DEVICE_TEST(a_context_event_covers_every_stream),
-        DEVICE_TEST(a_wait_for_the_context_covers_work_submitted_after_it_began),
+
         DEVICE_TEST(a_destroyed_stream_finishes_its_work),
         DEVICE_TEST(a_small_pageable_source_is_read_during_the_call),
         DEVICE_TEST(unmapping_does_not_wait_for_the_device),

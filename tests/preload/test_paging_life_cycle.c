@@ -86,11 +86,11 @@ PAGING_CASE(in_safe_mode_too)
     assert_true(child_log_number(child, "/in_place/bytes") > 0);
 }
 
-PAGING_CASE(a_wait_for_the_device_ends_while_planned_evictions_remain)
+PAGING_CASE(a_copy_of_the_programs_does_not_wait_for_all_evictions)
 {
     run_paged(child, LIFE("planned_evictions", "5"), STRINGS("TSEMU_HBM=352M"));
     child_assert_status(child, 0);
-    assert_said(child, "evictions went on after the wait\n", 1);
+    assert_said(child, "the copy went before the last eviction\n", 1);
 }
 
 PAGING_CASE(the_mover_sleeps_while_the_program_is_idle)
@@ -120,7 +120,7 @@ int main(void)
         PAGING_TEST(a_late_exit_handler_can_still_page),
         PAGING_TEST(a_kernel_may_wait_for_a_later_launch),
         PAGING_TEST(in_safe_mode_too),
-        PAGING_TEST(a_wait_for_the_device_ends_while_planned_evictions_remain),
+        PAGING_TEST(a_copy_of_the_programs_does_not_wait_for_all_evictions),
         PAGING_TEST(the_mover_sleeps_while_the_program_is_idle),
         PAGING_TEST(a_job_that_fits_has_no_mover),
     };

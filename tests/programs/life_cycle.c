@@ -184,9 +184,9 @@ static void planned_evictions(void)
             stir(layers[i], nothing);
             let_windows_pass();
         }
-        CHECK(cuCtxSynchronize());
         if (step == argument(0))
             break;
+        CHECK(cuCtxSynchronize());
         tick(50);
         struct tensor scratch = tensor_new(WORDS(BYTES), NULL);
         touch(scratch);
@@ -194,11 +194,20 @@ static void planned_evictions(void)
         let_windows_pass();
     }
 
-    uint64_t waited_for = emu_probe_activity().downloads_at_synchronize;
+    void *loss;
 
-    while (emu_probe_activity().downloads == waited_for)
+    CHECK(cuMemAllocHost_v2(&loss, sizeof(uint64_t)));
+    while (!emu_probe_activity().downloads_held)
         usleep(1000);
-    fputs("evictions went on after the wait\n", stderr);
+    CHECK(cuMemcpyDtoH_v2(loss, layers[LAYERS - 1].address, sizeof(uint64_t)));
+    while (strcmp(place_of(weights), "unmapped") != 0)
+        usleep(1000);
+    CHECK(cuCtxSynchronize());
+
+    struct emu_activity activity = emu_probe_activity();
+
+    if (activity.downloads > activity.downloads_at_switch + 1)
+        fputs("the copy went before the last eviction\n", stderr);
 }
 
 /* ---- Threads ---- */

@@ -321,10 +321,10 @@ static void illegal_addresses_are_reported(void **state)
     (void)state;
     for (int n = 0; n < 4; n++) {
         assert_int_equal(CALL(waits[n], 0), CUDA_SUCCESS);
-        assert_story(n < 2 ? "wait for device 0; driver; waited" : "driver");
+        assert_story("driver");
         spy_fail(waits[n], CUDA_ERROR_ILLEGAL_ADDRESS, 1);
         assert_int_equal(CALL(waits[n], 0), CUDA_ERROR_ILLEGAL_ADDRESS);
-        assert_story(n < 2 ? "wait for device 0; driver; waited; fault" : "driver; fault");
+        assert_story("driver; fault");
     }
     spy_fail("cuMemcpyDtoD_v2", CUDA_ERROR_ILLEGAL_ADDRESS, 1);
     CALL("cuMemcpyDtoD_v2", D, D + 8, 8);

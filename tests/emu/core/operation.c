@@ -210,7 +210,6 @@ void emu_operation_run(struct emu_context *context, const struct emu_operation *
         run_kernel(context, operation);
         break;
     case EMU_COPY:
-        emu_note_copy(operation->copy.to.address, operation->copy.from.address);
         run_copy(context, operation);
         break;
     case EMU_FILL:

@@ -77,9 +77,6 @@ struct emu_figures {
 
 extern struct emu_figures emu_figures;
 
-/* Call before a copy runs. Counts a download, and waits while those are held. */
-void emu_note_copy(uint64_t to, uint64_t from);
-
 /* ---- Calls ---- */
 
 /* One exported function of a vendor's library. */

@@ -1,6 +1,7 @@
 #include "tests/emu/core/stream.h"
 
 #include "tests/emu/core/capture.h"
+#include "tests/emu/core/engine.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -71,6 +72,7 @@ static void run_first(struct emu_stream *stream)
 {
     struct emu_operation *operation = stream->queue;
 
+    emu_engine_begin(stream);
     jitter(stream);
     if (!stream->context->faulted)
         emu_operation_run(stream->context, operation);
@@ -79,6 +81,7 @@ static void run_first(struct emu_stream *stream)
     DL_DELETE(stream->queue, operation);
     free(operation);
     stream->finished++;
+    emu_engine_end(stream);
     emu_wake();
 }
 
@@ -344,28 +347,12 @@ void emu_context_fault(struct emu_context *context, struct emu_range range, cons
                  context->device, range.bytes, range.address, why);
 }
 
-static bool is_busy(const struct emu_context *context)
-{
-    const struct emu_stream *stream;
-
-    DL_FOREACH (context->streams, stream)
-        if (stream->queue)
-            return true;
-    return false;
-}
-
 enum emu_status emu_context_synchronize(struct emu_context *context)
 {
-    struct emu_activity *activity = &emu_figures.activity;
+    struct emu_event all = {.context = context};
 
-    EMU_TRY(check_not_capturing(context));
-    emu_figures.holds_downloads = false;
-    emu_wake();
-    activity->synchronizing++;
-    while (is_busy(context))
-        emu_wait();
-    activity->synchronizing--;
-    activity->downloads_at_synchronize = activity->downloads;
+    EMU_TRY(emu_event_record_context(&all));
+    wait_and_free(all.marks, all.mark_count);
     return health(context);
 }
 

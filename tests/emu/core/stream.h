@@ -49,7 +49,7 @@ bool emu_on_stream_thread(void);
 
 /* Makes the context lost until it is ended, and says why on stderr. */
 void emu_context_fault(struct emu_context *context, struct emu_range range, const char *why);
-/* Waits until all its streams are idle at once, so also for work that is submitted meanwhile. */
+/* Waits for all its streams. */
 enum emu_status emu_context_synchronize(struct emu_context *context);
 /* Waits for its work, deletes what it owns, and leaves it inactive. */
 void emu_context_end(struct emu_context *context);

@@ -210,16 +210,6 @@ void ts_context_ending(void *context)
     tell("ending %d", (int)(WORD(context) - WORD(MOCK_CONTEXT(0))));
 }
 
-void ts_device_wait_begin(const struct ts_origin *origin)
-{
-    tell("wait for device %d", origin->device);
-}
-
-void ts_device_wait_end(void)
-{
-    tell("waited");
-}
-
 void ts_fault_seen(void)
 {
     tell("fault");
