@@ -53,6 +53,15 @@ void ts_block_name(struct ts_block *block, struct ts_span use)
     }
 }
 
+struct ts_unit *ts_blocks_close_launch(struct ts_ledger *ledger)
+{
+    struct ts_unit *named = ts_ledger_close_launch(ledger);
+
+    for (struct ts_unit *unit = named; unit; unit = unit->next_named)
+        ts_piece_of(unit)->uses++;
+    return named;
+}
+
 enum ts_tier ts_block_tier_at(struct ts_block *block, uint64_t address)
 {
     bool in_host = block->kind == TS_BLOCK_PIECES

@@ -88,6 +88,9 @@ void ts_block_try_paging(struct ts_block *block);
 /* Adds a use to the ledger's open launch. An empty span is a pointer that a kernel was given. */
 void ts_block_name(struct ts_block *block, struct ts_span use);
 
+/* ts_ledger_close_launch, which also counts a use of each piece named. */
+struct ts_unit *ts_blocks_close_launch(struct ts_ledger *ledger);
+
 /* The tier that an address of the block is in, or will be in when it is next mapped. */
 enum ts_tier ts_block_tier_at(struct ts_block *block, uint64_t address);
 

@@ -34,7 +34,7 @@ static void replay(const struct ts_entry *entry)
             ts_block_name(block, (struct ts_span){entry->address, (uint64_t)entry->bytes});
         break;
     case TS_ENTRY_LAUNCH:
-        ts_ledger_close_launch(the_ledger());
+        ts_blocks_close_launch(the_ledger());
         break;
     case TS_ENTRY_TENSOR:
         ts_tensors_apply(entry->address, entry->bytes, replayed_reserved);
@@ -50,6 +50,14 @@ static void replay_all(void)
     for (size_t i = 0; i < ts_journal.count; i++)
         replay(&ts_journal.entries[i]);
     ts_journal.count = 0;
+}
+
+/* A block's first report tells whose it is, and has to reach the ledger. */
+static bool is_first_report(uint64_t address)
+{
+    const struct ts_block *block = ts_registry_find(address);
+
+    return block && !block->has_tensors && !block->is_borrowed;
 }
 
 /* Turns births and their deaths into entries of no bytes. A pair that collides with another in the
@@ -72,13 +80,12 @@ static void cancel_pairs(struct ts_entry *entries, size_t count)
         if (entry->bytes > 0)
             *slot = (uint16_t)i;
         else if (birth < entry && birth->kind == TS_ENTRY_TENSOR &&
-                 birth->address == entry->address && birth->bytes == -entry->bytes)
+                 birth->address == entry->address && birth->bytes == -entry->bytes &&
+                 !is_first_report(entry->address))
             birth->bytes = entry->bytes = 0;
     }
 }
 
-/* A block's first report tells whose it is, and must not be lost here. It follows the allocation at
- * once, and so is long past. Were it not, the block would only be taken for a library's. */
 static void thin_out(void)
 {
     size_t old = ts_journal.count - KEPT_WHOLE;
@@ -123,8 +130,8 @@ void ts_journal_close(void)
     ts_journal.context = NULL;
     replay_all();
     /* Too few launches since have named anything to show that the discarded ones are past their
-     * window. The first of them may be the tail of one that was cut in two. */
-    if (whole_from && the_ledger()->queues.history.now <= whole_from + TS_WINDOW)
+     * window. The first window's worth proves nothing, as it saw the wrong tensors as dying. */
+    if (whole_from && the_ledger()->queues.history.now <= whole_from + 2 * (uint64_t)TS_WINDOW)
         ts_ledger_assume_all_recent(the_ledger());
     whole_from = 0;
 }

@@ -158,10 +158,9 @@ static void name_all(struct ts_pass *pass, const struct ts_work *work)
 static void collect_pieces(struct ts_pass *pass)
 {
     for (size_t i = 0; i < pass->device_count; i++) {
-        struct ts_unit *unit = ts_ledger_close_launch(&pass->devices[i]->planner.ledger);
+        struct ts_unit *unit = ts_blocks_close_launch(&pass->devices[i]->planner.ledger);
 
         for (; unit; unit = unit->next_named) {
-            ts_piece_of(unit)->uses++;
             if (lengthen(pass, &pass->pieces, sizeof(struct ts_piece *), pass->piece_count,
                          &pass->piece_capacity))
                 pass->pieces[pass->piece_count++] = ts_piece_of(unit);

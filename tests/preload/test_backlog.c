@@ -32,6 +32,22 @@ PAGING_CASE(a_tensor_in_a_borrowed_pool_does_not_make_the_rest_dead)
     assert_int_equal(child_log_number(child, "/drops/bytes"), 0);
 }
 
+PAGING_CASE(nor_when_its_first_report_is_long_past)
+{
+    run_right(child, STRINGS("backlog", "borrowed_pool", "70000"), NULL);
+    assert_true(log_says_spilled(child));
+    assert_int_equal(child_log_number(child, "/drops/bytes"), 0);
+}
+
+PAGING_CASE(the_first_demotion_goes_by_the_uses_before_it)
+{
+    for (int hot = 0; hot < 2; hot++) {
+        run_right(child, STRINGS("backlog", "first_demotion", hot ? "1" : "0"),
+                  STRINGS("TSEMU_HBM=1G", "TIERSHIM_HBM_LIMIT=64M", "TIERSHIM_MODE=safe"));
+        assert_said(child, "idle: host\n", 1);
+    }
+}
+
 PAGING_CASE(a_capture_begins_with_everything_mapped)
 {
     for (int round = 0; round < (is_sanitized() ? 2 : 10); round++) {
@@ -60,6 +76,8 @@ int main(void)
         PAGING_TEST(a_long_kernel_does_not_fail_an_allocation),
         PAGING_TEST(the_first_eviction_waits_for_other_contexts),
         PAGING_TEST(a_tensor_in_a_borrowed_pool_does_not_make_the_rest_dead),
+        PAGING_TEST(nor_when_its_first_report_is_long_past),
+        PAGING_TEST(the_first_demotion_goes_by_the_uses_before_it),
         PAGING_TEST(a_capture_begins_with_everything_mapped),
         PAGING_TEST(contexts_can_end_while_others_allocate),
         PAGING_TEST(memory_that_a_passing_failure_put_in_place_comes_back),

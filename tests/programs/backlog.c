@@ -67,21 +67,61 @@ static void read_by_a_peer_when_hbm_first_runs_short(void)
     CHECK(cuCtxSynchronize());
 }
 
-/* The framework gets the front of a library's pool, and the library keeps data behind it. */
+static void report(CUdeviceptr address, int64_t bytes, size_t reserved)
+{
+    static size_t live;
+
+    live += (size_t)bytes;
+    if (c10_report)
+        c10_report((void *)address, bytes, live, reserved, (struct c10_device){C10_CUDA, 0});
+}
+
+static void report_brief_tensors(CUdeviceptr address, unsigned count, size_t reserved)
+{
+    while (count--) {
+        report(address, MIB, reserved);
+        report(address, -(int64_t)MIB, reserved);
+    }
+}
+
+/* The framework gets the front of a library's pool, and the library keeps data behind it. With an
+ * argument, the only sign of that is a brief tensor further in, amid that many others. */
 static void borrowed_pool(void)
 {
     struct tensor pool = filled_block(40 * MIB), other = filled_block(4 * MIB);
+    size_t reserved = argument_count() ? 64 * MIB : 8 * MIB;
 
-    if (c10_report) {
-        c10_report((void *)pool.address, 4 * MIB, 4 * MIB, 4 * MIB,
-                   (struct c10_device){C10_CUDA, 0});
-        c10_report((void *)other.address, 4 * MIB, 8 * MIB, 8 * MIB,
-                   (struct c10_device){C10_CUDA, 0});
+    report(other.address, 2 * MIB, reserved);
+    if (argument_count()) {
+        touch(other);
+        report_brief_tensors(other.address + 2 * MIB, argument(0), reserved);
+        report_brief_tensors(pool.address + 4 * MIB, 1, reserved);
+        report_brief_tensors(other.address + 2 * MIB, argument(0), reserved);
     }
+    report(pool.address, 4 * MIB, reserved);
     for (int i = 0; i < 20; i++)
         touch(other);
     filled_block(40 * MIB);
     read_back(pool);
+}
+
+/* Argument: which of two tensors is used while all fits. Then one has to make way. */
+static void first_demotion(void)
+{
+    framework_start();
+    struct tensor halves[2];
+
+    for (size_t i = 0; i < COUNT(halves); i++)
+        halves[i] = filled_tensor(30 * MIB);
+    for (int i = 0; i < 20; i++) {
+        touch(halves[argument(0)]);
+        tick(1);
+    }
+
+    CUdeviceptr small;
+
+    CHECK(cuMemAlloc_v2(&small, MIB));
+    observe("idle", halves[!argument(0)]);
 }
 
 /* Mapping everything has to wait for a piece that is on its way back, though nothing lives in it.
@@ -142,6 +182,7 @@ int main(int argc, char **argv)
         SCENARIO(small_allocation_on_a_busy_device),
         SCENARIO(read_by_a_peer_when_hbm_first_runs_short),
         SCENARIO(borrowed_pool),
+        SCENARIO(first_demotion),
         SCENARIO(capture_after_a_death),
         SCENARIO(contexts_end_while_others_allocate),
         SCENARIO(returns_to_hbm),
