@@ -87,6 +87,8 @@ static void short_after_a_long_fit(void)
     if (argument(0)) {
         read_in_a_crowd(table);
     } else {
+        /* After a thinning, two windows have to pass. */
+        let_windows_pass();
         page_out_victims();
         observe("victim", victim);
         read_back(victim);
