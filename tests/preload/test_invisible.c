@@ -61,14 +61,22 @@ static void to_gcc(void **state)
         STRINGS("cc", "-Wall", "-S", "-o", "-", child_scratch_path(*state, "a.c", source)));
 }
 
+static const char *python(void)
+{
+    const char *chosen = getenv("TS_PYTHON");
+
+    return chosen ? chosen : "python3";
+}
+
 static void skip_without_torch(struct child *child)
 {
+    /* Through a shell, so that a missing interpreter is a status too. */
+    const char *probe = "\"$0\" -c 'import importlib.util as u; exit(not u.find_spec(\"torch\"))'";
+
     skip_if_sanitized();
-    child_run(child, .argv = STRINGS("sh", "-c",
-                                     "python3 -c 'import importlib.util as u, sys;"
-                                     "sys.exit(not u.find_spec(\"torch\"))'"));
+    child_run(child, .argv = STRINGS("sh", "-c", probe, python()));
     if (child->status != 0) {
-        print_message("python3 has no torch\n");
+        print_message("%s has no torch; set TS_PYTHON\n", python());
         skip();
     }
 }
@@ -77,7 +85,7 @@ static void to_importing_torch(void **state)
 {
     skip_without_torch(*state);
     assert_invisible(*state, 0,
-                     STRINGS("python3", "-c",
+                     STRINGS(python(), "-c",
                              "import os, torch\n"
                              "print(len(os.listdir('/proc/self/task')), 'threads')\n"
                              "print(len(os.listdir('/proc/self/fd')), 'files')\n"));
@@ -90,7 +98,7 @@ static void to_the_memory_profiler_of_torch(void **state)
 
     skip_without_torch(child);
     child_run(child, .preload = true,
-              .argv = STRINGS("python3", "-c",
+              .argv = STRINGS(python(), "-c",
                               "import torch\n"
                               "with torch.autograd.profiler.profile(profile_memory=True) as p:\n"
                               "    kept = torch.empty(1000)\n"
