@@ -3,7 +3,6 @@
 #include "shim/journal.h"
 #include "shim/move.h"
 #include "shim/mover.h"
-#include "shim/recorder.h"
 #include "shim/registry.h"
 #include "shim/tickets.h"
 

@@ -38,7 +38,7 @@ static struct {
 } kept;
 
 /* Fixed while running. */
-static struct ts_process process;
+static struct ts_process_facts process;
 static pthread_t thread;
 static bool has_thread;
 

@@ -47,7 +47,7 @@ static char *absolute_folder(const char *pattern)
 }
 
 int ts_log_files_name(struct ts_log_files *files, const char *log_dir,
-                      const struct ts_process *process)
+                      const struct ts_process_facts *process)
 {
     char name[sizeof process->host + sizeof process->start_time + 16];
     char stamp[sizeof process->start_time] = "";

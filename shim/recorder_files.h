@@ -18,7 +18,7 @@ struct ts_log_files {
 /* Chooses the names, and creates nothing. Returns 0 or an errno value; free the files either way.
  */
 int ts_log_files_name(struct ts_log_files *files, const char *log_dir,
-                      const struct ts_process *process);
+                      const struct ts_process_facts *process);
 void ts_log_files_free(struct ts_log_files *files);
 
 /* Both create the folder when it is missing, and return 0 or an errno value. */

@@ -34,7 +34,7 @@ static void put_tally(struct ts_json *json, const char *key, const char *noun,
     ts_json_close(json, '}');
 }
 
-static void put_process(struct ts_json *json, const struct ts_process *process)
+static void put_process(struct ts_json *json, const struct ts_process_facts *process)
 {
     ts_json_open(json, "process", '{');
     ts_json_text(json, "host", process->host);

@@ -11,7 +11,7 @@
 /* The summary is rewritten every second, and a command line can run to megabytes. */
 #define MAX_COMMAND_BYTES 16384
 
-static void read_command(struct ts_process *process)
+static void read_command(struct ts_process_facts *process)
 {
     FILE *file = fopen("/proc/self/cmdline", "rce");
 
@@ -24,7 +24,7 @@ static void read_command(struct ts_process *process)
     fclose(file);
 }
 
-static void read_time(struct ts_process *process)
+static void read_time(struct ts_process_facts *process)
 {
     struct timespec now;
     struct tm utc;
@@ -38,10 +38,10 @@ static void read_time(struct ts_process *process)
              (unsigned)(now.tv_nsec / TS_MS(1)));
 }
 
-void ts_process_read(struct ts_process *process)
+void ts_process_read(struct ts_process_facts *process)
 {
-    *process =
-        (struct ts_process){.pid = getpid(), .parent_pid = getppid(), .ranks = ts_ranks_read()};
+    *process = (struct ts_process_facts){
+        .pid = getpid(), .parent_pid = getppid(), .ranks = ts_ranks_read()};
     if (process->ranks.job)
         process->ranks.job = strdup(process->ranks.job);
     gethostname(process->host, sizeof process->host - 1);
@@ -49,9 +49,9 @@ void ts_process_read(struct ts_process *process)
     read_time(process);
 }
 
-void ts_process_free(struct ts_process *process)
+void ts_process_free(struct ts_process_facts *process)
 {
     free((char *)process->ranks.job);
     free(process->command);
-    *process = (struct ts_process){0};
+    *process = (struct ts_process_facts){0};
 }

@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct ts_process {
+struct ts_process_facts {
     char host[HOST_NAME_MAX + 1];
     int pid, parent_pid;
     uint64_t start_unix_ns, start_ns; /* one moment, by the calendar and by ts_now */
@@ -19,7 +19,7 @@ struct ts_process {
 };
 
 /* Leaves empty what it cannot learn. */
-void ts_process_read(struct ts_process *process);
-void ts_process_free(struct ts_process *process);
+void ts_process_read(struct ts_process_facts *process);
+void ts_process_free(struct ts_process_facts *process);
 
 #endif

@@ -25,7 +25,7 @@ static inline bool ts_trace_is_truncated(enum ts_trace_state state)
 
 struct ts_summary {
     const struct ts_config *config;
-    const struct ts_process *process;
+    const struct ts_process_facts *process;
     struct ts_counters *counters;
     uint64_t launches, other_work;
     uint64_t elapsed_ns;

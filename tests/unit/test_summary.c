@@ -135,7 +135,7 @@ static void the_exit_lines_say_what_spilled_moved_and_waited(void **state)
 static void a_job_that_fits_gets_one_line(void **state)
 {
     struct ts_summary summary = sample_summary();
-    struct ts_process alone = *summary.process;
+    struct ts_process_facts alone = *summary.process;
 
     (void)state;
     alone.ranks.size = 1;
