@@ -68,6 +68,8 @@ struct ts_copy {
     uint64_t bytes;
 };
 
+struct ts_graph;
+
 struct ts_work {
     struct ts_origin origin;
     void *stream; /* valid for fence_record on this thread: default streams are spelt out */
@@ -83,6 +85,12 @@ struct ts_work {
     /* Device memory touched otherwise: memsets and stream memory operations. */
     const struct ts_span *touched;
     size_t touched_count;
+
+    /* A replay, in place of all the above. With `only_checks`, the call runs nothing, but the
+     * driver looks at the addresses of the graph's copies and memsets. Any such call, on a graph or
+     * not, ends with submitted == false. */
+    struct ts_graph *graph;
+    bool only_checks;
 
     /* The shim's, from begin to end. */
     struct ts_pass *pass;

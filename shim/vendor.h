@@ -73,6 +73,9 @@ struct ts_vendor {
     /* A stream that never synchronises with the program's. */
     enum ts_status (*stream_create)(void **stream);
     enum ts_status (*stream_destroy)(void *stream);
+    enum ts_status (*stream_synchronize)(void *stream);
+    /* Whether work given to ts_work.stream would go into a graph, and not run now. */
+    bool (*stream_is_capturing)(void *stream);
     /* Asynchronous, between any two addresses that the device can reach. */
     enum ts_status (*copy)(uint64_t to, uint64_t from, uint64_t bytes, void *stream);
 

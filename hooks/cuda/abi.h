@@ -36,13 +36,9 @@ typedef struct CUstream_st *CUstream;
 
 /* Only ever passed on. */
 typedef struct CUDA_ARRAY_DESCRIPTOR_st CUDA_ARRAY_DESCRIPTOR;
-typedef struct CUDA_GRAPH_INSTANTIATE_PARAMS_st CUDA_GRAPH_INSTANTIATE_PARAMS;
-typedef struct CUgraphEdgeData_st CUgraphEdgeData;
-typedef struct CUipcMemHandle_st CUipcMemHandle;
 typedef struct CUlaunchAttribute_st CUlaunchAttribute;
 typedef unsigned CUjit_option;
 typedef unsigned CUlibraryOption;
-typedef unsigned CUmemRangeHandleType;
 
 /* ---- Constants ---- */
 
@@ -358,5 +354,9 @@ typedef struct {
     CUstream hStream;
     void **kernelParams;
 } CUDA_LAUNCH_PARAMS;
+
+#include "hooks/cuda/abi_graph.h"
+#include "hooks/cuda/abi_pool.h"
+#include "hooks/cuda/abi_share.h"
 
 #endif

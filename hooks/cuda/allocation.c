@@ -1,5 +1,5 @@
 /* Allocating and freeing device memory, and asking how much there is. */
-#include "hooks/cuda/hook.h"
+#include "hooks/cuda/share.h"
 
 static CUresult record(CUresult result, const struct ts_origin *origin, enum ts_route route,
                        const CUdeviceptr *address, uint64_t bytes)
@@ -7,22 +7,6 @@ static CUresult record(CUresult result, const struct ts_origin *origin, enum ts_
     if (result == CUDA_SUCCESS && bytes)
         ts_vendor_allocated(origin, route, *address, bytes);
     return result;
-}
-
-static bool is_capturing(CUstream stream)
-{
-    CUstreamCaptureStatus status;
-
-    return TS_CU(cuStreamIsCapturing, stream, &status) == CUDA_SUCCESS &&
-           status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
-/* For memory on a device that the call names. Returns false for a device that cannot be ours. */
-static bool move_origin(struct ts_origin *origin, int device)
-{
-    if (device != origin->device)
-        *origin = (struct ts_origin){origin->vendor, device, NULL};
-    return device >= 0 && device < TS_MAX_DEVICES;
 }
 
 TS_CUDA_HOOK(cuMemAlloc_v2, (CUdeviceptr * address, size_t bytes), (address, bytes))
@@ -78,42 +62,6 @@ TS_CUDA_HOOK(cuMemAllocManaged, (CUdeviceptr * address, size_t bytes, unsigned f
     return result;
 }
 
-/* A stream or pool may belong to another device than the current one, and a pool to the host. */
-static void record_stream_ordered(struct ts_origin origin, CUdeviceptr address, size_t bytes)
-{
-    unsigned type = CU_MEMORYTYPE_DEVICE;
-    int device = origin.device;
-    CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-                                   CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-    void *answers[] = {&type, &device};
-
-    TS_CU(cuPointerGetAttributes, 2, asked, answers, address);
-    if (type != CU_MEMORYTYPE_HOST &&
-        (type != CU_MEMORYTYPE_DEVICE || move_origin(&origin, device)))
-        record(CUDA_SUCCESS, &origin, TS_ROUTE_STREAM_ORDERED, &address, bytes);
-}
-
-/* A captured allocation is a node of the graph, and allocates nothing now. */
-#define STREAM_ORDERED_HOOK(name, parameters, arguments)                           \
-    TS_CUDA_STREAM_HOOK(name, _ptsz, parameters, arguments)                        \
-    {                                                                              \
-        struct ts_origin origin;                                                   \
-        if (!address || is_capturing(ts_cuda_spell_out(stream, default_stream)) || \
-            !ts_cuda_enter(&origin))                                               \
-            return real arguments;                                                 \
-        CUresult result = TS_CUDA_RETRY(&origin, bytes, real arguments);           \
-        if (result == CUDA_SUCCESS)                                                \
-            record_stream_ordered(origin, *address, bytes);                        \
-        ts_leave();                                                                \
-        return result;                                                             \
-    }
-
-STREAM_ORDERED_HOOK(cuMemAllocAsync, (CUdeviceptr * address, size_t bytes, CUstream stream),
-                    (address, bytes, stream))
-STREAM_ORDERED_HOOK(cuMemAllocFromPoolAsync,
-                    (CUdeviceptr * address, size_t bytes, CUmemoryPool pool, CUstream stream),
-                    (address, bytes, pool, stream))
-
 TS_CUDA_HOOK(cuMemCreate,
              (CUmemGenericAllocationHandle * handle, size_t bytes,
               const CUmemAllocationProp *properties, unsigned long long flags),
@@ -126,7 +74,7 @@ TS_CUDA_HOOK(cuMemCreate,
         !ts_cuda_enter_anywhere(&origin))
         return real(handle, bytes, properties, flags);
 
-    if (move_origin(&origin, properties->location.id)) {
+    if (ts_cuda_move_origin(&origin, properties->location.id)) {
         result = TS_CUDA_RETRY(&origin, bytes, real(handle, bytes, properties, flags));
         record(result, &origin, TS_ROUTE_MAPPED, handle, bytes);
     } else {
@@ -134,6 +82,12 @@ TS_CUDA_HOOK(cuMemCreate,
     }
     ts_leave();
     return result;
+}
+
+TS_CUDA_HOOK(cuMemRetainAllocationHandle, (CUmemGenericAllocationHandle * handle, void *address),
+             (handle, address))
+{
+    return SHARE((uintptr_t)address, real(handle, address), (void)0);
 }
 
 TS_CUDA_HOOK(cuMemRelease, (CUmemGenericAllocationHandle handle), (handle))
@@ -146,7 +100,7 @@ TS_CUDA_HOOK(cuMemRelease, (CUmemGenericAllocationHandle handle), (handle))
 }
 
 /* Needs no context: memory of ours must never reach the driver's free. */
-static enum ts_status free_if_ours(CUdeviceptr address)
+enum ts_status ts_cuda_free_if_ours(CUdeviceptr address)
 {
     if (!address || !ts_enter_if_started())
         return TS_PASS;
@@ -157,20 +111,9 @@ static enum ts_status free_if_ours(CUdeviceptr address)
 
 TS_CUDA_HOOK(cuMemFree_v2, (CUdeviceptr address), (address))
 {
-    enum ts_status status = free_if_ours(address);
+    enum ts_status status = ts_cuda_free_if_ours(address);
 
     return status == TS_PASS ? real(address) : ts_cuda_result(status);
-}
-
-/* For memory of ours this waits for the device, which is more than stream order asks. A capture
- * may free only the graph's own allocations, and the driver refuses any other. */
-TS_CUDA_STREAM_HOOK(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream stream),
-                    (address, stream))
-{
-    enum ts_status status =
-        is_capturing(ts_cuda_spell_out(stream, default_stream)) ? TS_PASS : free_if_ours(address);
-
-    return status == TS_PASS ? real(address, stream) : ts_cuda_result(status);
 }
 
 /* Either pointer may be NULL. The driver is asked for both figures, as the shim needs both. */

@@ -164,6 +164,19 @@ static enum ts_status stream_destroy(void *stream)
     return ts_cuda_status(TS_CU(cuStreamDestroy_v2, stream));
 }
 
+static enum ts_status stream_synchronize(void *stream)
+{
+    return ts_cuda_status(TS_CU(cuStreamSynchronize, stream));
+}
+
+static bool stream_is_capturing(void *stream)
+{
+    CUstreamCaptureStatus status;
+
+    return TS_CU(cuStreamIsCapturing, stream, &status) == CUDA_SUCCESS &&
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
 static enum ts_status copy(uint64_t to, uint64_t from, uint64_t bytes, void *stream)
 {
     return ts_cuda_status(TS_CU(cuMemcpyAsync, to, from, bytes, stream));
@@ -188,6 +201,8 @@ const struct ts_vendor ts_cuda_vendor = {
     .host_unregister = host_unregister,
     .stream_create = stream_create,
     .stream_destroy = stream_destroy,
+    .stream_synchronize = stream_synchronize,
+    .stream_is_capturing = stream_is_capturing,
     .copy = copy,
     .fence_record = ts_cuda_fence_record,
     .fence_record_all = ts_cuda_fence_record_all,

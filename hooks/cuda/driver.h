@@ -45,6 +45,7 @@
     X(cuStreamDestroy_v2, (CUstream))                                                              \
     X(cuStreamGetCtx, (CUstream, CUcontext *))                                                     \
     X(cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *))                                    \
+    X(cuStreamSynchronize, (CUstream))                                                             \
     X(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *))
 /* clang-format on */
 
@@ -52,6 +53,11 @@
     typedef CUresult ts_##name##_fn parameters;  \
     extern TS_HIDDEN struct ts_symbol ts_import_##name;
 TS_CUDA_IMPORTS(TS_CUDA_DECLARE_IMPORT)
+
+/* Declares a function that only this file calls. */
+#define TS_CUDA_IMPORT(name, parameters)        \
+    typedef CUresult ts_##name##_fn parameters; \
+    TS_SYMBOL(static, ts_import_##name, &ts_cuda_library, #name, NULL)
 
 extern TS_HIDDEN struct ts_library ts_cuda_library;
 extern TS_HIDDEN const struct ts_vendor ts_cuda_vendor;

@@ -103,6 +103,17 @@ static inline bool ts_cuda_enter(struct ts_origin *origin)
  * whose context is NULL and whose device is -1. */
 bool ts_cuda_enter_anywhere(struct ts_origin *origin);
 
+/* For memory on a device that the call names. Returns false for a device that cannot be ours. */
+static inline bool ts_cuda_move_origin(struct ts_origin *origin, int device)
+{
+    if (device != origin->device)
+        *origin = (struct ts_origin){origin->vendor, device, NULL};
+    return device >= 0 && device < TS_MAX_DEVICES;
+}
+
+/* ts_free, for a hook that has not entered. It needs no context. */
+enum ts_status ts_cuda_free_if_ours(CUdeviceptr address);
+
 static inline CUstream ts_cuda_spell_out(CUstream stream, CUstream default_stream)
 {
     return stream ? stream : default_stream;

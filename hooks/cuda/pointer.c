@@ -1,9 +1,8 @@
-/* Questions about a pointer, and requests to share what it points to.
+/* Questions about a pointer.
  *
  * The driver would describe memory of ours as whatever backs it just now, or as nothing. The
  * program gets the answers that cuMemAlloc's memory would give, in every state. */
-#include "hooks/cuda/hook.h"
-#include "shim/message.h"
+#include "hooks/cuda/share.h"
 
 #include <string.h>
 
@@ -23,74 +22,6 @@ static bool find(CUdeviceptr address, struct ts_allocation *found)
     ts_leave();
     return ours;
 }
-
-/* ---- Sharing ---- */
-
-static enum ts_status escape(CUdeviceptr address)
-{
-    if (!ts_enter_if_started())
-        return TS_PASS;
-    enum ts_status status = ts_escape(address);
-    ts_leave();
-    return status;
-}
-
-/* Evaluates `call` once the memory at `address` can no longer move. If the driver still refuses
- * memory of ours, `refused` is evaluated too. */
-#define SHARE(address, call, refused)                                                             \
-    ({                                                                                            \
-        enum ts_status status = escape(address);                                                  \
-        CUresult shared = status == TS_OK || status == TS_PASS ? (call) : ts_cuda_result(status); \
-        if (status == TS_OK && shared != CUDA_SUCCESS)                                            \
-            (refused);                                                                            \
-        shared;                                                                                   \
-    })
-
-#define WARN_REFUSED(what)                                                                   \
-    ({                                                                                       \
-        ts_warn_once("the driver refuses %s on memory that tiershim manages; leave such "    \
-                     "allocations to the driver with a policy rule that says `place = hbm`", \
-                     what);                                                                  \
-    })
-
-TS_CUDA_HOOK(cuIpcGetMemHandle, (CUipcMemHandle * handle, CUdeviceptr address), (handle, address))
-{
-    return SHARE(address, real(handle, address), WARN_REFUSED("cuIpcGetMemHandle"));
-}
-
-TS_CUDA_HOOK(cuMemRetainAllocationHandle, (CUmemGenericAllocationHandle * handle, void *address),
-             (handle, address))
-{
-    return SHARE((uintptr_t)address, real(handle, address), (void)0);
-}
-
-TS_CUDA_HOOK(cuMemGetHandleForAddressRange,
-             (void *handle, CUdeviceptr address, size_t bytes, CUmemRangeHandleType type,
-              unsigned long long flags),
-             (handle, address, bytes, type, flags))
-{
-    return SHARE(address, real(handle, address, bytes, type, flags), (void)0);
-}
-
-TS_CUDA_HOOK(cuMulticastBindAddr,
-             (CUmemGenericAllocationHandle group, size_t offset, CUdeviceptr address, size_t bytes,
-              unsigned long long flags),
-             (group, offset, address, bytes, flags))
-{
-    return SHARE(address, real(group, offset, address, bytes, flags), (void)0);
-}
-
-TS_CUDA_HOOK(cuPointerSetAttribute,
-             (const void *value, CUpointer_attribute attribute, CUdeviceptr address),
-             (value, attribute, address))
-{
-    if (attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS)
-        return real(value, attribute, address);
-    return SHARE(address, real(value, attribute, address),
-                 WARN_REFUSED("CU_POINTER_ATTRIBUTE_SYNC_MEMOPS"));
-}
-
-/* ---- Attributes ---- */
 
 /* The manual gives flags no type, and callers use bool, int and more. The driver shows how much it
  * writes when it clears the answer for a pointer that it does not know. */

@@ -8,11 +8,14 @@ MOCK_DRIVER      := $(INTERPOSE)/driver/libcuda.so.1
 
 interpose_library = mkdir -p $(@D) && $(CC) -shared $(TS_LDFLAGS) -Wl,-soname,$(@F) $^ -ldl -o $@
 
-# The mock defines each function that tiershim hooks or calls, and three that it does neither.
-$(INTERPOSE)/mock_functions.c: $(INTERPOSE_SOURCE)/exports.txt hooks/cuda/driver.h
+$(INTERPOSE)/exports.txt: $(wildcard $(INTERPOSE_SOURCE)/exports/*.txt)
 	@mkdir -p $(@D)
+	LC_ALL=C sort $^ >$@
+
+# The mock defines each function that tiershim hooks or calls, and three that it does neither.
+$(INTERPOSE)/mock_functions.c: $(INTERPOSE)/exports.txt $(wildcard hooks/cuda/*.[ch])
 	{ echo '#include "$(INTERPOSE_SOURCE)/mock.h"'; \
-	  { grep '^cu' $<; sed -n 's/^ *X(\(cu[A-Za-z0-9_]*\),.*/\1/p' hooks/cuda/driver.h; \
+	  { grep '^cu' $<; sed -nE 's/^ *(X|TS_CUDA_IMPORT)\((cu\w*),.*/\2/p' hooks/cuda/*.[ch]; \
 	    printf '%s\n' cuInit cuMemAlloc cuLaunchKernel_v9; } | sort -u | \
 	  sed 's/.*/MOCK_FUNCTION(&)/'; } >$@
 
@@ -49,7 +52,7 @@ $(INTERPOSE)/unoptimised/libtiershim.so: $(LOADER_SOURCES) \
 # The unit tests link the hooks to a spy in place of the shim.
 HOOK_UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_hooks_*.c))
 $(HOOK_UNIT_TESTS): $(filter-out %/dlsym.o %/dlsym_entry.o,$(HOOK_OBJECTS)) \
-                    $(addprefix $(INTERPOSE_OBJECT)/,spy.o forms.o) | $(MOCK_DRIVER)
+                    $(call objects,$(INTERPOSE_SOURCE)/spy*.c $(INTERPOSE_SOURCE)/forms.c) | $(MOCK_DRIVER)
 $(BUILD)/tests/preload/test_interposition: $(INTERPOSE_OBJECT)/forms.o
 
 interpose-programs: $(MOCK_DRIVER) $(INTERPOSE)/probe $(INTERPOSE)/unoptimised/libtiershim.so \

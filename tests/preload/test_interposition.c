@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define EXPORTS "tests/preload/interpose/exports.txt"
-
 /* `script` runs the probe, "$0", from a shell that already has the environment. */
 static void probe_through(struct child *child, bool preload, const char *script,
                           const char *scenario, const char *argument)
@@ -65,7 +63,10 @@ static void every_hook_is_reached_by_every_route(void **state)
 {
     struct child *child = *state;
 
-    probe_without_starting(child, "every_hook", EXPORTS);
+    char exports[PATH_MAX];
+
+    probe_without_starting(child, "every_hook",
+                           child_build_path("tests/interpose/exports.txt", exports));
     assert_true(strtol(child->out, NULL, 10) > 100);
 }
 

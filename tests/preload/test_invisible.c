@@ -124,7 +124,7 @@ static void only_hooks_are_exported(void **state)
 {
     inspect_library(*state, "readelf -W --dyn-syms \"$0\" | awk '$5 ~ /GLOBAL|WEAK/ &&"
                             " $6 != \"HIDDEN\" && $7 != \"UND\" { print $8 }' | sort |"
-                            "diff tests/preload/interpose/exports.txt -");
+                            "diff \"${0%/*}/tests/interpose/exports.txt\" -");
 }
 
 /* Before glibc 2.34, libdl and libpthread were separate parts of it. */

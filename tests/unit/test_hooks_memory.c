@@ -37,14 +37,6 @@ static void other_routes_are_recorded(void **state)
     assert_story("driver; pitched 1536 on 0");
     CALL("cuMemAllocManaged", WORD(&address), 100);
     assert_story("driver; managed 100 on 0");
-    CALL("cuMemAllocAsync", WORD(&address), 100);
-    assert_story("driver; ordered 100 on 0");
-    CALL("cuMemAllocFromPoolAsync_ptsz", WORD(&address), 100);
-    assert_story("driver; ordered 100 on 0");
-
-    mock->capturing = true;
-    CALL("cuMemAllocAsync", WORD(&address), 100);
-    assert_story("driver");
 }
 
 static void created_memory_is_recorded_on_devices_only(void **state)
@@ -85,18 +77,9 @@ static void our_memory_never_reaches_the_drivers_free(void **state)
     mock->current = NULL;
     assert_int_equal(CALL("cuMemFree_v2", SPY_ADDRESS), CUDA_SUCCESS);
     assert_story("free");
-    assert_int_equal(CALL("cuMemFreeAsync_ptsz", SPY_ADDRESS), CUDA_SUCCESS);
-    assert_story("free");
+
     CALL("cuMemFree_v2", MOCK_DEVICE_MEMORY);
     assert_story("free; driver");
-}
-
-static void a_captured_free_is_left_to_the_driver(void **state)
-{
-    (void)state;
-    mock->capturing = true;
-    CALL("cuMemFreeAsync", SPY_ADDRESS);
-    assert_story("driver");
 }
 
 static void memory_figures_are_adjusted(void **state)
@@ -193,38 +176,6 @@ static void peers_reach_our_memory_while_enabled(void **state)
     assert_int_equal(ask_device_pointer(), CUDA_ERROR_INVALID_VALUE);
 }
 
-static void sharing_pins_first(void **state)
-{
-    (void)state;
-    CALL("cuMemRetainAllocationHandle", WORD(&address), INSIDE);
-    assert_story("escape; driver");
-    CALL("cuMemGetHandleForAddressRange", WORD(&address), INSIDE, 4096);
-    assert_story("escape; driver");
-    CALL("cuMulticastBindAddr", 1, 0, INSIDE, 4096);
-    assert_story("escape; driver");
-    CALL("cuPointerSetAttribute", WORD(&address), CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, INSIDE);
-    assert_story("escape; driver");
-    CALL("cuPointerGetAttribute", WORD(&address), CU_POINTER_ATTRIBUTE_P2P_TOKENS, INSIDE);
-    assert_story("escape; driver");
-
-    spy.escape = TS_FULL;
-    assert_int_equal(CALL("cuMemRetainAllocationHandle", WORD(&address), INSIDE),
-                     CUDA_ERROR_OUT_OF_MEMORY);
-    assert_story("escape");
-}
-
-static void refused_ipc_names_the_rule_once(void **state)
-{
-    (void)state;
-    spy_fail("cuIpcGetMemHandle", CUDA_ERROR_INVALID_VALUE, -1);
-    CALL("cuIpcGetMemHandle", 0, MOCK_DEVICE_MEMORY);
-    assert_story("escape; driver");
-    assert_int_equal(CALL("cuIpcGetMemHandle", 0, SPY_ADDRESS), CUDA_ERROR_INVALID_VALUE);
-    assert_non_null(strstr(spy.story, "place = hbm"));
-    CALL("cuIpcGetMemHandle", 0, SPY_ADDRESS);
-    assert_story("escape; driver");
-}
-
 static void only_the_last_release_ends_a_primary_context(void **state)
 {
     (void)state;
@@ -305,13 +256,10 @@ int main(void)
         spy_test(created_memory_is_recorded_on_devices_only),
         spy_test(the_drivers_own_needs_make_room),
         spy_test(our_memory_never_reaches_the_drivers_free),
-        spy_test(a_captured_free_is_left_to_the_driver),
         spy_test(memory_figures_are_adjusted),
         spy_test(our_pointers_look_like_device_memory),
         spy_test(a_missing_pointer_fails_singly_and_is_null_in_a_list),
         spy_test(peers_reach_our_memory_while_enabled),
-        spy_test(sharing_pins_first),
-        spy_test(refused_ipc_names_the_rule_once),
         spy_test(only_the_last_release_ends_a_primary_context),
         spy_test(a_retain_that_was_not_seen_still_counts),
         spy_test(created_contexts_end_by_destroy_or_the_last_detach),

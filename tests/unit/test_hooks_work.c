@@ -331,29 +331,6 @@ static void illegal_addresses_are_reported(void **state)
     assert_story("begin on 0; driver; abandon; fault");
 }
 
-static void graphs_are_announced_first(void **state)
-{
-    static const char *const names[] = {"cuStreamBeginCapture",
-                                        "cuStreamBeginCapture_v2_ptsz",
-                                        "cuStreamBeginCaptureToGraph",
-                                        "cuGraphInstantiate",
-                                        "cuGraphInstantiate_v2",
-                                        "cuGraphInstantiateWithFlags",
-                                        "cuGraphInstantiateWithParams",
-                                        "cuGraphUpload",
-                                        "cuGraphLaunch_ptsz"};
-
-    (void)state;
-    for (size_t n = 0; n < sizeof names / sizeof *names; n++) {
-        spy.graphs = TS_OK;
-        assert_int_equal(CALL(names[n], 0), CUDA_SUCCESS);
-        assert_story("graphs; driver");
-        spy.graphs = TS_FULL;
-        assert_int_equal(CALL(names[n], 0), CUDA_ERROR_OUT_OF_MEMORY);
-        assert_story("graphs");
-    }
-}
-
 static void work_without_a_context_goes_straight_to_the_driver(void **state)
 {
     (void)state;
@@ -386,7 +363,6 @@ int main(void)
         spy_test(a_launch_on_several_devices_holds_each),
         spy_test(a_full_device_is_retried_while_room_can_be_made),
         spy_test(illegal_addresses_are_reported),
-        spy_test(graphs_are_announced_first),
         spy_test(work_without_a_context_goes_straight_to_the_driver),
     };
 

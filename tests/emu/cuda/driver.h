@@ -27,26 +27,6 @@ struct CUDA_ARRAY_DESCRIPTOR_st {
     unsigned NumChannels;
 };
 
-struct CUDA_GRAPH_INSTANTIATE_PARAMS_st {
-    cuuint64_t flags;
-    CUstream hUploadStream;
-    CUgraphNode hErrNode_out;
-    int result_out;
-};
-
-struct CUipcMemHandle_st {
-    char reserved[64];
-};
-
-typedef struct {
-    CUmemAllocationType allocType;
-    CUmemAllocationHandleType handleTypes;
-    CUmemLocation location;
-    void *win32SecurityAttributes;
-    size_t maxSize;
-    unsigned char reserved[56];
-} CUmemPoolProps;
-
 /* A function, and its twin for which stream 0 is the calling thread's own. */
 #define CU_PTDS(name, ...) CUresult name(__VA_ARGS__), name##_ptds(__VA_ARGS__)
 #define CU_PTSZ(name, ...) CUresult name(__VA_ARGS__), name##_ptsz(__VA_ARGS__)
@@ -133,27 +113,6 @@ CUresult cuCtxRecordEvent(CUcontext context, CUevent event);
 CUresult cuEventQuery(CUevent event);
 CUresult cuEventSynchronize(CUevent event);
 
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode);
-CU_PTSZ(cuStreamBeginCapture, CUstream stream);
-CU_PTSZ(cuStreamBeginCapture_v2, CUstream stream, CUstreamCaptureMode mode);
-CU_PTSZ(cuStreamBeginCaptureToGraph, CUstream stream, CUgraph graph, const CUgraphNode *after,
-        const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode);
-CU_PTSZ(cuStreamIsCapturing, CUstream stream, CUstreamCaptureStatus *status);
-CU_PTSZ(cuStreamEndCapture, CUstream stream, CUgraph *graph);
-CUresult cuGraphCreate(CUgraph *graph, unsigned flags);
-CUresult cuGraphDestroy(CUgraph graph);
-CUresult cuGraphInstantiate(CUgraphExec *executable, CUgraph graph, CUgraphNode *culprit, char *log,
-                            size_t log_bytes);
-CUresult cuGraphInstantiate_v2(CUgraphExec *executable, CUgraph graph, CUgraphNode *culprit,
-                               char *log, size_t log_bytes);
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
-                                     unsigned long long flags);
-CU_PTSZ(cuGraphInstantiateWithParams, CUgraphExec *executable, CUgraph graph,
-        CUDA_GRAPH_INSTANTIATE_PARAMS *parameters);
-CUresult cuGraphExecDestroy(CUgraphExec executable);
-CU_PTSZ(cuGraphUpload, CUgraphExec executable, CUstream stream);
-CU_PTSZ(cuGraphLaunch, CUgraphExec executable, CUstream stream);
-
 /* ---- Allocation ---- */
 
 CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes);
@@ -162,13 +121,6 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t row_byte
                             unsigned element_bytes);
 CUresult cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags);
 CUresult cuMemFree_v2(CUdeviceptr address);
-CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device);
-CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties);
-CUresult cuMemPoolDestroy(CUmemoryPool pool);
-CU_PTSZ(cuMemAllocAsync, CUdeviceptr *address, size_t bytes, CUstream stream);
-CU_PTSZ(cuMemAllocFromPoolAsync, CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
-        CUstream stream);
-CU_PTSZ(cuMemFreeAsync, CUdeviceptr address, CUstream stream);
 CUresult cuMemAllocHost_v2(void **memory, size_t bytes);
 CUresult cuMemHostAlloc(void **memory, size_t bytes, unsigned flags);
 CUresult cuMemFreeHost(void *memory);
@@ -206,7 +158,6 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
                                 CUdeviceptr address);
 CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
                                CUdeviceptr address);
-CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address);
 
 /* ---- Copies ---- */
 
@@ -290,6 +241,10 @@ CU_PTSZ(cuLaunchCooperativeKernel, CUfunction function, CU_LAUNCH_SHAPE, CUstrea
 CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *list, unsigned count,
                                               unsigned flags);
 CU_PTSZ(cuLaunchHostFunc, CUstream stream, void (*function)(void *), void *argument);
+
+#include "tests/emu/cuda/driver_graph.h"
+#include "tests/emu/cuda/driver_pool.h"
+#include "tests/emu/cuda/driver_share.h"
 
 #pragma GCC visibility pop
 

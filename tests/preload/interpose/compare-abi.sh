@@ -9,7 +9,8 @@ export LC_ALL=C
 toolkit=${CUDA_HOME:-/usr/local/cuda}
 scratch=$2
 abi=hooks/cuda/abi.h
-exports=tests/preload/interpose/exports.txt
+exports=$scratch/exports.txt
+sort tests/preload/interpose/exports/*.txt >"$exports"
 
 skip() {
     echo "$1" >&2
@@ -33,8 +34,8 @@ write_printer() {
 #define MEMBER(type, name) SHOW(offsetof(type, name)) SHOW(sizeof(((type *)0)->name))
 int main(void) {
 END
-    grep -oE '\bCU(DA)?_[A-Z0-9_]+( =| \(\()' "$abi" | sed -E 's/(\w+).*/SHOW(\1)/'
-    cc -E -P "$abi" | tr '{};' '\n' | sed -nE 's/^ *(typedef [^_]* \*?)?((CU|cuu)\w+)$/SHOW(sizeof(\2))/p'
+    grep -oE '\bCU(DA)?_[A-Z0-9_]+( =| \(\()' -h hooks/cuda/abi*.h | sed -E 's/(\w+).*/SHOW(\1)/'
+    cc -E -P -I. "$abi" | tr '{};' '\n' | sed -nE 's/^ *(typedef [^_]* \*?)?((CU|cuu)\w+)$/SHOW(sizeof(\2))/p'
     while read -r type members; do
         for member in $members; do
             echo "MEMBER($type, $member)"
@@ -64,6 +65,7 @@ list_members() {
     echo CUstreamBatchMemOpParams operation {wait,write}Value.{address,value,value64,flags,alias}
     echo CUlaunchConfig "${grid[@]}" attrs numAttrs
     echo CUDA_LAUNCH_PARAMS function "${grid[@]}" kernelParams
+    cat tests/preload/interpose/members/*.txt
 }
 
 layouts() {
@@ -80,6 +82,8 @@ prototypes() {
         echo '#include "hooks/cuda/driver.h"'
         echo '#define SAME(name, parameters) ts_##name##_fn name;'
         echo 'TS_CUDA_IMPORTS(SAME)'
+        cat hooks/cuda/*.c | sed -n '/^TS_CUDA_IMPORT(/ { :more; /;$/ !{ N; b more }; p }' |
+            tr -d '\n' | tr ';' '\n' | sort -u | sed -E 's/^TS_CUDA_IMPORT\((\w+),(.*)\)$/CUresult \1\2;/'
         # Each hook's name must be the vendor's. Per-thread variants share their base's prototype.
         sed -nE 's/_pt(ds|sz)$//; s/^cu.*/__typeof__(&) &;/p' "$exports"
     } >"$scratch/imports.c"

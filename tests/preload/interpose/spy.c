@@ -38,7 +38,7 @@ static void tell_list(const char *format, va_list arguments)
     append(text);
 }
 
-__attribute__((format(printf, 1, 2))) static void tell(const char *format, ...)
+void tell(const char *format, ...)
 {
     va_list arguments;
 

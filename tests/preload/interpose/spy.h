@@ -45,6 +45,9 @@ int spy_teardown(void **state);
 CUresult spy_call(const char *name, const uintptr_t word[MOCK_WORDS]);
 #define CALL(name, ...) spy_call(name, WORDS(__VA_ARGS__))
 
+/* Adds a line to the story. */
+void tell(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 /* Makes the driver's functions that start with `prefix` fail; always, if `times` is negative. */
 void spy_fail(const char *prefix, CUresult result, int times);
 
