@@ -19,6 +19,7 @@ extern TS_HIDDEN struct ts_symbol *end_of_rows[] __asm__("__stop_ts_symbols");
 __asm__(".hidden __start_ts_symbols, __stop_ts_symbols");
 
 TS_THREAD_LOCAL bool ts_inside_hook;
+TS_THREAD_LOCAL const void *ts_hook_caller;
 
 TS_UNINSTRUMENTED ts_dlsym_fn *ts_real_dlsym(void)
 {

@@ -37,6 +37,8 @@ struct ts_symbol {
 /* Set while this thread is in a hook. Hooks reached from there go straight to `exported`, so a
  * later preload that was handed our hook as the real function cannot loop. */
 extern TS_HIDDEN TS_THREAD_LOCAL bool ts_inside_hook;
+/* The return address of this thread's outermost hook. Valid while ts_inside_hook is set. */
+extern TS_THREAD_LOCAL const void *ts_hook_caller;
 
 /* The C library's dlsym. */
 typedef void *ts_dlsym_fn(void *handle, const char *name);

@@ -30,6 +30,7 @@
             return CUDA_ERROR_NOT_FOUND;                                                        \
         if (ts_inside_hook)                                                                     \
             return real arguments;                                                              \
+        ts_hook_caller = __builtin_return_address(0);                                           \
         ts_inside_hook = true;                                                                  \
         CUresult result = base##_body(real, default_stream TS_AND arguments);                   \
         if (result == CUDA_ERROR_ILLEGAL_ADDRESS)                                               \
