@@ -2,7 +2,12 @@
 #ifndef TS_HOOKS_CUDA_ABI_SHARE_H
 #define TS_HOOKS_CUDA_ABI_SHARE_H
 
-typedef struct CUipcMemHandle_st CUipcMemHandle;
 typedef unsigned CUmemRangeHandleType;
+
+typedef struct {
+    char reserved[64];
+} CUipcMemHandle;
+
+enum { CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS = 1 };
 
 #endif

@@ -273,6 +273,18 @@ enum emu_status emu_allocate(struct emu_context *context, enum emu_region_kind k
     return region ? EMU_OK : EMU_FULL;
 }
 
+enum emu_status emu_adopt(struct emu_context *context, struct emu_physical *physical,
+                          uint64_t bytes, uint64_t *address)
+{
+    struct emu_region *region = add_fresh_region(context, EMU_IMPORTED, bytes, EMU_GRANULARITY);
+
+    if (!region)
+        return EMU_FULL;
+    add_mapping(region, region->range, physical)->access[context->device] = EMU_READ_WRITE;
+    *address = region->range.address;
+    return EMU_OK;
+}
+
 enum emu_status emu_register(struct emu_context *context, void *memory, uint64_t bytes)
 {
     struct emu_range range = {(uintptr_t)memory, bytes};
@@ -326,7 +338,9 @@ static bool may_use(const struct emu_context *context, const struct emu_mapping 
 
     if (use.by_copy_engine && home != EMU_HOST && mapping->access[home] >= needed)
         return true;
-    if (region->kind == EMU_PLAIN)
+    if (use.by_copy_engine && region->kind == EMU_IMPORTED)
+        return true;
+    if (region->kind == EMU_PLAIN || region->kind == EMU_IMPORTED)
         return region->context == context || context->peers[home] == region->context;
     return mapping->access[context->device] >= needed;
 }

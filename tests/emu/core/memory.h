@@ -17,7 +17,8 @@ enum emu_region_kind {
     EMU_POOLED,
     EMU_MANAGED, /* never migrates, and takes no device memory */
     EMU_PINNED,
-    EMU_REGISTERED
+    EMU_REGISTERED,
+    EMU_IMPORTED /* another process's EMU_PLAIN */
 };
 
 enum emu_access { EMU_NO_ACCESS, EMU_READ, EMU_READ_WRITE };
@@ -35,6 +36,7 @@ struct emu_region {
     struct emu_range whole; /* both views, with padding */
     bool synchronous;       /* for the vendor's front to keep, as is `pool` */
     void *pool;
+    unsigned opens; /* and this */
 };
 
 struct emu_mapping {
@@ -58,6 +60,9 @@ int emu_mapping_location(const struct emu_mapping *mapping);
 /* For EMU_PLAIN to EMU_PINNED. All but EMU_POOLED end with their context. Waits. */
 enum emu_status emu_allocate(struct emu_context *context, enum emu_region_kind kind, uint64_t bytes,
                              uint64_t *address);
+/* The first `bytes` of imported memory, until the context ends. */
+enum emu_status emu_adopt(struct emu_context *context, struct emu_physical *physical,
+                          uint64_t bytes, uint64_t *address);
 enum emu_status emu_register(struct emu_context *context, void *memory, uint64_t bytes);
 enum emu_status emu_reserve(uint64_t bytes, uint64_t alignment, uint64_t *address);
 /* Ends the region of that kind that starts at `address`. A reservation must be empty. As with

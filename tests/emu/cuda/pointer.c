@@ -2,7 +2,6 @@
 #include "tests/emu/cuda/front.h"
 
 #include <string.h>
-#include <unistd.h>
 
 enum { ATTRIBUTE_COUNT = CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE + 1, NO_DEVICE = -2 };
 
@@ -43,7 +42,7 @@ static struct answers describe(uint64_t address)
     int home = emu_mapping_location(mapping);
     bool is_managed = region->kind == EMU_MANAGED;
     bool has_context = region->kind != EMU_RESERVED && region->kind != EMU_POOLED;
-    int device = region->context ? region->context->device : home == EMU_HOST ? 0 : home;
+    int device = home != EMU_HOST ? home : region->context ? region->context->device : 0;
 
     return (struct answers){{
         [CU_POINTER_ATTRIBUTE_CONTEXT] = has_context ? (uintptr_t)region->context : 0,
@@ -115,18 +114,6 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *bytes, CUdeviceptr a
         *base = mapping->range.address;
     if (bytes)
         *bytes = mapping->range.bytes;
-    return CUDA_SUCCESS;
-}
-
-/* The handle identifies the allocation, but nothing opens it yet. */
-CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address)
-{
-    ENTER(cuIpcGetMemHandle, 4010, NEEDS_CONTEXT);
-    const struct emu_region *region = emu_region_at(address);
-    REQUIRE_VALID(handle && region && region->kind == EMU_PLAIN);
-    const uint64_t identity[] = {(uint64_t)getpid(), region->id};
-    *handle = (CUipcMemHandle){0};
-    memcpy(handle->reserved, identity, sizeof identity);
     return CUDA_SUCCESS;
 }
 

@@ -2,6 +2,8 @@
  * stream. */
 #include "tests/emu/cuda/front.h"
 
+#include <string.h>
+
 CUresult cuda_find_location(CUmemLocation location, int *found)
 {
     switch (location.type) {
@@ -24,6 +26,8 @@ static CUresult check_properties(const CUmemAllocationProp *properties, int *loc
     REQUIRE_VALID(properties && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED);
     REQUIRE_VALID(properties->location.type != CU_MEM_LOCATION_TYPE_HOST ||
                   properties->requestedHandleTypes == CU_MEM_HANDLE_TYPE_NONE);
+    REQUIRE(properties->requestedHandleTypes <= CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+            CUDA_ERROR_NOT_SUPPORTED);
     return cuda_find_location(properties->location, location);
 }
 
@@ -69,6 +73,49 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes,
     REQUIRE_VALID(handle && bytes && bytes % EMU_GRANULARITY == 0 && !flags);
     EMU_TRY(check_properties(properties, &location));
     EMU_TRY(cuda_result(emu_physical_create(location, bytes, &physical)));
+    _Static_assert(sizeof *properties <= sizeof physical->traits, "they are kept there");
+    memcpy(physical->traits, properties, sizeof *properties);
+    *handle = (uintptr_t)physical;
+    return CUDA_SUCCESS;
+}
+
+static CUmemAllocationProp properties_of(const struct emu_physical *physical)
+{
+    CUmemAllocationProp properties;
+
+    memcpy(&properties, physical->traits, sizeof properties);
+    return properties;
+}
+
+CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *properties,
+                                                CUmemGenericAllocationHandle handle)
+{
+    ENTER(cuMemGetAllocationPropertiesFromHandle, 10020, NEEDS_INIT);
+    const struct emu_physical *physical = emu_physical_find(handle);
+    REQUIRE_VALID(properties && physical);
+    *properties = properties_of(physical);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemExportToShareableHandle(void *descriptor, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType type, unsigned long long flags)
+{
+    ENTER(cuMemExportToShareableHandle, 10020, NEEDS_INIT);
+    struct emu_physical *physical = emu_physical_find(handle);
+    REQUIRE_VALID(descriptor && physical && !flags);
+    REQUIRE_VALID(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR &&
+                  properties_of(physical).requestedHandleTypes == type);
+    return cuda_result(emu_physical_export(physical, descriptor));
+}
+
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *descriptor,
+                                        CUmemAllocationHandleType type)
+{
+    struct emu_physical *physical;
+
+    ENTER(cuMemImportFromShareableHandle, 10020, NEEDS_INIT);
+    REQUIRE_VALID(handle && type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+    EMU_TRY(cuda_result(emu_physical_import((int)(intptr_t)descriptor, &physical)));
     *handle = (uintptr_t)physical;
     return CUDA_SUCCESS;
 }
