@@ -1,4 +1,4 @@
-#include "hooks/cuda/driver.h"
+#include "hooks/cuda/hook.h"
 
 struct ts_library ts_cuda_library = {.soname = "libcuda.so.1"};
 
@@ -6,13 +6,13 @@ struct ts_library ts_cuda_library = {.soname = "libcuda.so.1"};
     TS_SYMBOL(, ts_import_##name, &ts_cuda_library, #name, NULL);
 TS_CUDA_IMPORTS(DEFINE_IMPORT)
 
-static TS_THREAD_LOCAL CUresult last_failure;
+TS_THREAD_LOCAL CUresult ts_cuda_last_failure;
 
 enum ts_status ts_cuda_status(CUresult result)
 {
     if (result == CUDA_SUCCESS)
         return TS_OK;
-    last_failure = result;
+    ts_cuda_last_failure = result;
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
         return TS_FULL;
     return result == CUDA_ERROR_ILLEGAL_ADDRESS ? TS_FAULT : TS_FAILED;
@@ -22,7 +22,7 @@ const char *ts_cuda_last_error(void)
 {
     const char *name = NULL;
 
-    if (TS_CU(cuGetErrorName, last_failure, &name) != CUDA_SUCCESS || !name)
+    if (TS_CU(cuGetErrorName, ts_cuda_last_failure, &name) != CUDA_SUCCESS || !name)
         return "an error that the driver does not name";
     return name;
 }
@@ -37,7 +37,10 @@ CUresult ts_cuda_result(enum ts_status status)
     case TS_FAULT:
         return CUDA_ERROR_ILLEGAL_ADDRESS;
     default:
-        return CUDA_ERROR_UNKNOWN;
+        /* Programs tell a driver that has shut down, or a kernel's assertion, by the code. */
+        return ts_cuda_last_failure && ts_cuda_last_failure != CUDA_ERROR_OUT_OF_MEMORY
+                   ? ts_cuda_last_failure
+                   : CUDA_ERROR_UNKNOWN;
     }
 }
 

@@ -20,9 +20,11 @@ static int current_device(void)
 
 bool ts_cuda_origin(struct ts_origin *origin)
 {
+    /* Without TS_CU, whose guard against cancellation every launch would pay for. */
+    ts_cuCtxGetCurrent_fn *get_current = ts_symbol_exported(&ts_import_cuCtxGetCurrent);
     CUcontext context = NULL;
 
-    if (TS_CU(cuCtxGetCurrent, &context) != CUDA_SUCCESS || !context)
+    if (!get_current || get_current(&context) != CUDA_SUCCESS || !context)
         return false;
 
     unsigned ended = atomic_load_explicit(&contexts_ended, memory_order_relaxed);

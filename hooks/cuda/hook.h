@@ -2,7 +2,8 @@
  *
  * One declaration gives the export, its row in the table that dlsym and cuGetProcAddress use, and
  * the head of a body. The body calls the driver through `real`; `default_stream` is what stream 0
- * means to the variant that was called.
+ * means to the variant that was called. A body that holds anything across `real`, other than having
+ * entered, wraps the call in TS_UNDOING.
  *
  * The first ABI's forms with 32-bit device pointers are not hooked. They cannot name memory of
  * ours, so whatever they allocate, copy or set is the driver's alone. */
@@ -10,13 +11,19 @@
 #define TS_HOOKS_CUDA_HOOK_H
 
 #include "hooks/cuda/driver.h"
+#include "hooks/unwind.h"
 #include "shim/shim.h"
+
+#include <errno.h>
+
+/* Of a device operation on this thread, since its outermost hook began. */
+extern TS_HIDDEN TS_THREAD_LOCAL CUresult ts_cuda_last_failure;
 
 #define TS_UNPACK(...) __VA_ARGS__
 #define TS_AND(...) , ##__VA_ARGS__
 
-#define TS_CUDA_BODY(name, parameters)  \
-    static inline CUresult name##_body( \
+#define TS_CUDA_BODY(name, parameters)                     \
+    __attribute__((noinline)) static CUresult name##_body( \
         __typeof__(name) *real, __attribute__((unused)) CUstream default_stream TS_AND parameters)
 
 /* Exports `name`, which runs the body of `base`. */
@@ -28,14 +35,24 @@
         __typeof__(name) *real = ts_symbol_target(&name##_symbol, __builtin_return_address(0)); \
         if (!real)                                                                              \
             return CUDA_ERROR_NOT_FOUND;                                                        \
-        if (ts_inside_hook)                                                                     \
-            return real arguments;                                                              \
+        CUresult result;                                                                        \
+        if (ts_inside_hook) {                                                                   \
+            ts_nested_hooks++;                                                                  \
+            TS_WATCH_FOR_UNWINDING();                                                           \
+            result = real arguments;                                                            \
+            ts_nested_hooks--;                                                                  \
+            return result;                                                                      \
+        }                                                                                       \
+        int saved_errno = errno;                                                                \
+        ts_cuda_last_failure = CUDA_SUCCESS;                                                    \
         ts_hook_caller = __builtin_return_address(0);                                           \
         ts_inside_hook = true;                                                                  \
-        CUresult result = base##_body(real, default_stream TS_AND arguments);                   \
+        TS_WATCH_FOR_UNWINDING();                                                               \
+        result = base##_body(real, default_stream TS_AND arguments);                            \
         if (result == CUDA_ERROR_ILLEGAL_ADDRESS)                                               \
             ts_cuda_report_fault();                                                             \
         ts_inside_hook = false;                                                                 \
+        errno = saved_errno;                                                                    \
         return result;                                                                          \
     }
 
@@ -81,7 +98,7 @@
                 submitted_ = ts_cuda_result(begun_);                                          \
                 break;                                                                        \
             }                                                                                 \
-            submitted_ = (call);                                                              \
+            submitted_ = TS_SUBMITTING(work, call);                                           \
             ts_work_end(work, submitted_ == CUDA_SUCCESS);                                    \
         } while (submitted_ == CUDA_ERROR_OUT_OF_MEMORY && ts_make_room(&(work)->origin, 0)); \
         submitted_;                                                                           \
