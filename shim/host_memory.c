@@ -240,10 +240,11 @@ static bool apply_mounted(const char *root, const char *group, const struct cgro
     return found;
 }
 
-struct ts_host_memory ts_host_memory_read(const char *root)
+static _Atomic unsigned known_ranks = 1;
+
+static struct ts_host_memory read_files(const char *root)
 {
     struct ts_host_memory memory = read_machine(root);
-    int ranks = ts_ranks_read().local_size;
 
     for (size_t i = 0; i < sizeof cgroup_versions / sizeof *cgroup_versions; i++) {
         const struct cgroup_version *version = &cgroup_versions[i];
@@ -254,6 +255,19 @@ struct ts_host_memory ts_host_memory_read(const char *root)
         free(group);
     }
     memory.available = least(memory.available, memory.total);
-    memory.ranks = ranks > 1 ? (unsigned)ranks : 1;
+    memory.ranks = known_ranks;
     return memory;
+}
+
+struct ts_host_memory ts_host_memory_read(const char *root)
+{
+    int ranks = ts_ranks_read().local_size;
+
+    known_ranks = ranks > 1 ? (unsigned)ranks : 1;
+    return read_files(root);
+}
+
+struct ts_host_memory ts_host_memory_now(void)
+{
+    return read_files("");
 }

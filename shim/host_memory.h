@@ -12,5 +12,8 @@ struct ts_host_memory {
 
 /* Reads /proc and /sys below `root`, which is "" outside tests. */
 struct ts_host_memory ts_host_memory_read(const char *root);
+/* The same, with the ranks as last read. For tiershim's own threads, which cannot look at the
+ * environment while the program may be changing it. */
+struct ts_host_memory ts_host_memory_now(void);
 
 #endif

@@ -1,7 +1,9 @@
 #include "shim/message.h"
 
+#include "shim/thread.h"
+
 #include <errno.h>
-#include <signal.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,23 +17,35 @@ void ts_message_set_level(enum ts_log_level level)
     shown = level;
 }
 
-/* A closed pipe on stderr must not kill the program with a signal that it did not cause. */
+/* Once stderr is closed, its number goes to the next file that the program opens, perhaps for its
+ * data. A descriptor that closes on exec was opened that way: redirection clears the flag. */
+static bool has_stderr(void)
+{
+    return syscall(SYS_fcntl, STDERR_FILENO, F_GETFD) == 0;
+}
+
+static bool began_without_stderr;
+
+__attribute__((constructor)) static void look_at_stderr(void)
+{
+    int saved_errno = errno;
+
+    began_without_stderr = !has_stderr();
+    errno = saved_errno;
+}
+
 static void write_quietly(const char *line, size_t length)
 {
-    sigset_t pipe_signal, before, pending;
+    struct ts_hush hush;
     long written;
 
-    sigemptyset(&pipe_signal);
-    sigaddset(&pipe_signal, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
-    sigpending(&pending);
-    /* The system calls are made directly because libc's wrappers are cancellation points, and
-     * callers may hold locks. */
+    if (began_without_stderr || !has_stderr())
+        return;
+    ts_hush_begin(&hush);
+    /* The C library's wrapper is a cancellation point, and callers may hold locks. */
     while ((written = syscall(SYS_write, STDERR_FILENO, line, length)) < 0 && errno == EINTR)
         continue;
-    if (written < 0 && errno == EPIPE && !sigismember(&pending, SIGPIPE))
-        syscall(SYS_rt_sigtimedwait, &pipe_signal, NULL, &(struct timespec){0}, _NSIG / 8);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    ts_hush_end(&hush, written < 0 ? errno : 0);
 }
 
 void ts_message(enum ts_log_level level, const char *format, ...)

@@ -38,7 +38,7 @@ static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high)
 /* `others` is what other threads have been promised. */
 static bool host_has_room(uint64_t bytes, uint64_t others)
 {
-    struct ts_host_memory host = ts_host_memory_read("");
+    struct ts_host_memory host = ts_host_memory_now();
     /* Ranks run in step, so each of the others may be passing this same check right now. */
     uint64_t margin =
         clamp(host.total / 32, LEAST_MARGIN, MOST_MARGIN) + others + (host.ranks - 1) * bytes;
@@ -143,9 +143,8 @@ static int touch(char *memory, uint64_t bytes)
     struct touching job = {.memory = memory, .bytes = bytes, .gate = PTHREAD_MUTEX_INITIALIZER};
     pthread_t helpers[MAX_TOUCHERS];
     unsigned wanted = toucher_count(bytes) - 1, started = 0;
-    int cancel_state;
+    struct ts_shield shield = ts_shield_raise();
 
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     /* Mapping a new thread's stack would wait for those already populating: start all first. */
     pthread_mutex_lock(&job.gate);
     while (started < wanted &&
@@ -155,7 +154,7 @@ static int touch(char *memory, uint64_t bytes)
     touch_pages(&job);
     while (started)
         pthread_join(helpers[--started], NULL);
-    pthread_setcancelstate(cancel_state, NULL);
+    ts_shield_lower(shield);
     return job.error;
 }
 

@@ -6,7 +6,6 @@
 #include "shim/recorder.h"
 #include "shim/room.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -16,6 +15,7 @@
 struct ts_process ts_process = {.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
 
 static _Atomic enum { UNSTARTED, RUNNING, STANDING_ASIDE } phase;
+static pid_t started_in;
 static __thread bool inside __attribute__((tls_model("initial-exec")));
 
 static void report_problem(void *context, const char *text)
@@ -33,24 +33,36 @@ static void stand_aside_in_child(void)
     ts_recorder_forget();
 }
 
+/* A child of vfork, _Fork or clone has run no fork handler. */
+static bool is_ours_to_end(void)
+{
+    return phase == RUNNING && getpid() == started_in;
+}
+
 /* Registered after the driver's and the runtime's exit handlers, so it runs before them. */
 static void stop_moving(void)
 {
-    if (phase == RUNNING)
-        ts_movers_stop();
+    /* A signal handler may call exit on a thread that holds the lock, or that a mover waits for. */
+    if (!is_ours_to_end() || inside)
+        return;
+
+    struct ts_shield shield = ts_shield_raise();
+
+    ts_movers_stop();
+    ts_shield_lower(shield);
 }
 
 /* Later than every exit handler, so that what those copy or free is counted. */
 __attribute__((destructor)) static void finish(void)
 {
-    if (phase == RUNNING)
+    if (is_ours_to_end())
         ts_recorder_finish();
 }
 
 static void start(void)
 {
     struct ts_config *config = &ts_process.config;
-    int saved_errno = errno;
+    struct ts_shield shield = ts_shield_raise();
     unsigned problems = ts_config_load(config, report_problem, NULL);
 
     ts_message_set_level(config->log_level);
@@ -64,13 +76,14 @@ static void start(void)
     if (config->mode == TS_MODE_OFF) {
         phase = STANDING_ASIDE;
     } else {
+        started_in = getpid();
         ts_recorder_start(config);
         pthread_atfork(NULL, NULL, stand_aside_in_child);
         if (atexit(stop_moving) != 0)
             ts_process.exiting = true;
         phase = RUNNING;
     }
-    errno = saved_errno;
+    ts_shield_lower(shield);
 }
 
 bool ts_enter_if_started(void)

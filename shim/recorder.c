@@ -320,42 +320,22 @@ static void finish(void)
     release();
 }
 
-/* Start and finish run on a thread of the program's, which must neither be cancelled halfway nor
- * find its errno changed. */
-struct shield {
-    int cancel_state, saved_errno;
-};
-
-static struct shield raise_shield(void)
-{
-    struct shield shield = {.saved_errno = errno};
-
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shield.cancel_state);
-    return shield;
-}
-
-static void lower_shield(struct shield shield)
-{
-    pthread_setcancelstate(shield.cancel_state, NULL);
-    errno = shield.saved_errno;
-}
-
 void ts_recorder_start(const struct ts_config *config)
 {
     if (running || config->log_when == TS_LOG_NEVER)
         return;
-    struct shield shield = raise_shield();
+    struct ts_shield shield = ts_shield_raise();
     start(config);
-    lower_shield(shield);
+    ts_shield_lower(shield);
 }
 
 void ts_recorder_finish(void)
 {
     if (!running)
         return;
-    struct shield shield = raise_shield();
+    struct ts_shield shield = ts_shield_raise();
     finish();
-    lower_shield(shield);
+    ts_shield_lower(shield);
 }
 
 /* There is no descriptor to close, and nothing is freed: another thread may have been changing it.

@@ -142,6 +142,15 @@ static void *write_file_apart(void *job)
     return NULL;
 }
 
+static void write_file_here(struct writing *job)
+{
+    struct ts_hush hush;
+
+    ts_hush_begin(&hush);
+    write_file(job);
+    ts_hush_end(&hush, job->error);
+}
+
 /* Writes on a short-lived thread. There the program cannot close our descriptor and open a file of
  * its own under the same number, and the SIGXFSZ of a file size limit is blocked and dies with the
  * thread. */
@@ -153,7 +162,7 @@ static int write_in(const char *folder, struct writing *job)
         if (ts_thread_start(&thread, "ts-log-write", write_file_apart, job) == 0)
             pthread_join(thread, NULL);
         else
-            write_file(job);
+            write_file_here(job);
         if (job->error != ENOENT || !(job->flags & O_CREAT) || made_folder)
             return job->error;
         int error = make_folders(folder);

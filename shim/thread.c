@@ -1,7 +1,9 @@
 #include "shim/thread.h"
 
-#include <signal.h>
+#include <errno.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #define NS_PER_S 1000000000u
 
@@ -18,6 +20,44 @@ int ts_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), v
     return error;
 }
 
+struct ts_shield ts_shield_raise(void)
+{
+    struct ts_shield shield = {.saved_errno = errno};
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shield.cancel_state);
+    return shield;
+}
+
+void ts_shield_lower(struct ts_shield shield)
+{
+    pthread_setcancelstate(shield.cancel_state, NULL);
+    errno = shield.saved_errno;
+}
+
+void ts_hush_begin(struct ts_hush *hush)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &signals, &hush->mask);
+    sigpending(&hush->pending);
+}
+
+void ts_hush_end(const struct ts_hush *hush, int error)
+{
+    int raised = error == EPIPE ? SIGPIPE : SIGXFSZ;
+    sigset_t ours;
+
+    sigemptyset(&ours);
+    sigaddset(&ours, raised);
+    /* The C library's wrapper is a cancellation point, and callers may hold locks. */
+    if ((error == EPIPE || error == EFBIG) && !sigismember(&hush->pending, raised))
+        syscall(SYS_rt_sigtimedwait, &ours, NULL, &(struct timespec){0}, _NSIG / 8);
+    pthread_sigmask(SIG_SETMASK, &hush->mask, NULL);
+}
+
 uint64_t ts_now(void)
 {
     struct timespec now;
@@ -28,9 +68,8 @@ uint64_t ts_now(void)
 
 void ts_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t ns)
 {
-    int cancel_state;
+    struct ts_shield shield = ts_shield_raise();
 
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     if (ns == TS_FOREVER) {
         pthread_cond_wait(condition, lock);
     } else {
@@ -39,5 +78,5 @@ void ts_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t ns)
                                  .tv_nsec = (long)(end % NS_PER_S)};
         pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &until);
     }
-    pthread_setcancelstate(cancel_state, NULL);
+    ts_shield_lower(shield);
 }
