@@ -1,41 +1,22 @@
 #include "tests/emu/core/capture.h"
 
+#include "tests/emu/core/graph_memory.h"
+
 #include <stdlib.h>
 #include <utlist.h>
 
 static struct emu_capture *captures;
 static __thread enum emu_capture_mode thread_mode;
 
-static void append(struct emu_graph *graph, const struct emu_operation *operation)
-{
-    struct emu_operation *clone = emu_operation_clone(operation);
-    DL_APPEND(graph->operations, clone);
-}
-
-void emu_graph_copy(struct emu_graph *to, const struct emu_graph *from)
-{
-    const struct emu_operation *operation;
-
-    DL_FOREACH (from->operations, operation)
-        append(to, operation);
-}
-
-enum emu_status emu_graph_launch(const struct emu_graph *graph, struct emu_stream *stream)
-{
-    const struct emu_operation *operation;
-
-    DL_FOREACH (graph->operations, operation)
-        EMU_TRY(emu_stream_submit(stream, operation));
-    return EMU_OK;
-}
-
-void emu_graph_finish(void *graph)
+void emu_captured_free(struct emu_operation *operations)
 {
     struct emu_operation *operation, *next;
 
-    DL_FOREACH_SAFE (((struct emu_graph *)graph)->operations, operation, next)
+    DL_FOREACH_SAFE (operations, operation, next) {
+        if (emu_graph_memory_of(operation))
+            emu_graph_memory_release(operation->graph_memory);
         free(operation);
-    *(struct emu_graph *)graph = (struct emu_graph){0};
+    }
 }
 
 enum emu_status emu_capture_begin(struct emu_stream *stream, enum emu_capture_mode mode)
@@ -61,20 +42,22 @@ static void discard(struct emu_capture *capture)
     DL_FOREACH (capture->origin->context->streams, stream)
         if (stream->capture == capture)
             stream->capture = NULL;
-    emu_graph_finish(&capture->graph);
     DL_DELETE(captures, capture);
+    emu_captured_free(capture->operations);
     free(capture);
 }
 
-enum emu_status emu_capture_end(struct emu_stream *stream, struct emu_graph *graph)
+enum emu_status emu_capture_end(struct emu_stream *stream, struct emu_operation **operations)
 {
     struct emu_capture *capture = stream->capture;
 
     if (!capture || capture->origin != stream)
         return EMU_WRONG_STATE;
     bool spoiled = capture->spoiled;
-    if (!spoiled)
-        emu_graph_copy(graph, &capture->graph);
+    if (!spoiled) {
+        *operations = capture->operations;
+        capture->operations = NULL;
+    }
     discard(capture);
     return spoiled ? EMU_CAPTURE_INVALIDATED : EMU_OK;
 }
@@ -98,8 +81,21 @@ enum emu_status emu_capture_add(struct emu_capture *capture, const struct emu_op
 {
     if (capture->spoiled)
         return EMU_CAPTURE_INVALIDATED;
-    append(&capture->graph, operation);
+    struct emu_operation *clone = emu_operation_clone(operation);
+    DL_APPEND(capture->operations, clone);
+    if (emu_graph_memory_of(operation))
+        emu_graph_memory_retain(operation->graph_memory);
     return EMU_OK;
+}
+
+bool emu_capture_blocks(const struct emu_stream *stream)
+{
+    const struct emu_stream *other;
+
+    DL_FOREACH (stream->context->streams, other)
+        if (stream->kind == EMU_LEGACY && other->kind == EMU_BLOCKING && other->capture)
+            return true;
+    return false;
 }
 
 enum emu_status emu_capture_spoil(struct emu_capture *capture, enum emu_status reason)

@@ -1,5 +1,6 @@
 #include "tests/emu/core/operation.h"
 
+#include "tests/emu/core/graph_memory.h"
 #include "tests/emu/core/stream.h"
 
 #include <setjmp.h>
@@ -179,6 +180,8 @@ static bool box_is_valid(const struct emu_context *context, struct emu_box box,
 {
     if (extent.rows > 1 && box.row_pitch < extent.row_bytes)
         return false;
+    if (emu_graph_memory_at(box.address))
+        return true;
     return box.pageable ? box.address != 0 : emu_can_reach(context, use_of(box, extent, write));
 }
 
@@ -225,6 +228,11 @@ void emu_operation_run(struct emu_context *context, const struct emu_operation *
         break;
     case EMU_FREE:
         emu_free(operation->free, EMU_POOLED);
+        break;
+    case EMU_GRAPH_ALLOCATE:
+        break;
+    case EMU_GRAPH_FREE:
+        emu_graph_memory_unused(operation->graph_memory);
         break;
     }
 }

@@ -30,7 +30,9 @@ enum emu_operation_kind {
     EMU_FILL,
     EMU_WAIT_VALUE,
     EMU_CALL,
-    EMU_FREE /* of an EMU_POOLED region */
+    EMU_FREE,           /* of an EMU_POOLED region */
+    EMU_GRAPH_ALLOCATE, /* only ever in a graph, whose launch carries it out */
+    EMU_GRAPH_FREE
 };
 
 struct emu_operation {
@@ -40,6 +42,10 @@ struct emu_operation {
         struct {
             emu_kernel *function;
             uint64_t threads;
+            /* For the vendor's front to keep: how the launch was asked for. */
+            void *handle;
+            unsigned grid[3], block[3];
+            bool was_one_buffer;
         } kernel;
         struct {
             struct emu_box to, from;
@@ -50,6 +56,7 @@ struct emu_operation {
             struct emu_extent extent;
             uint64_t value;
             unsigned value_bytes;
+            bool is_memset; /* and not the write of one value */
         } fill;
         struct {
             struct emu_range word;
@@ -61,6 +68,7 @@ struct emu_operation {
             void *argument;
         } call;
         uint64_t free;
+        struct emu_graph_memory *graph_memory;
     };
     /* A kernel's parameters, or the source of a staged copy. Borrowed until the operation is
      * cloned. */

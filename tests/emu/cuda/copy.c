@@ -1,5 +1,5 @@
 /* Copies and memsets, with the driver's rules on when such a call waits. */
-#include "tests/emu/cuda/front.h"
+#include "tests/emu/cuda/operations.h"
 
 /* Pageable sources up to this size are set aside at once. Larger ones make the call wait. */
 enum { STAGING_BYTES = 64 << 10 };
@@ -189,12 +189,19 @@ static CUresult copy_2d(const CUDA_MEMCPY2D *copy, CUstream stream, enum timing 
                     (struct emu_extent){copy->WidthInBytes, copy->Height, 1}, stream, timing);
 }
 
-#define COPY_3D(copy, stream, timing)                                                            \
-    ((copy) ? copy_box(END_OF(copy, dst, (copy)->dstHeight, (copy)->dstZ),                       \
-                       END_OF(copy, src, (copy)->srcHeight, (copy)->srcZ),                       \
-                       (struct emu_extent){(copy)->WidthInBytes, (copy)->Height, (copy)->Depth}, \
-                       stream, timing)                                                           \
-            : CUDA_ERROR_INVALID_VALUE)
+#define VOLUME(copy)                                        \
+    END_OF(copy, dst, (copy)->dstHeight, (copy)->dstZ),     \
+        END_OF(copy, src, (copy)->srcHeight, (copy)->srcZ), \
+        ((struct emu_extent){(copy)->WidthInBytes, (copy)->Height, (copy)->Depth})
+#define COPY_3D(copy, stream, timing) \
+    ((copy) ? copy_box(VOLUME(copy), stream, timing) : CUDA_ERROR_INVALID_VALUE)
+
+CUresult cuda_copy_operation(const CUDA_MEMCPY3D *copy, struct emu_operation *operation)
+{
+    *operation = (struct emu_operation){.kind = EMU_COPY, .copy = {VOLUME(copy)}};
+    REQUIRE_VALID(!is_empty(operation->copy.extent));
+    return CUDA_SUCCESS;
+}
 
 EXPORT_PTDS(cuMemcpy2D_v2, 3020, (const CUDA_MEMCPY2D *copy), copy_2d(copy, NULL, SYNCHRONOUS))
 EXPORT_PTDS(cuMemcpy2DUnaligned_v2, 3020, (const CUDA_MEMCPY2D *copy),
@@ -309,7 +316,8 @@ static CUresult fill(CUdeviceptr address, size_t pitch, uint64_t value, unsigned
 {
     struct emu_box to = strided(on_device(address), pitch, rows);
     struct emu_extent extent = {count * value_bytes, rows, 1};
-    struct emu_operation operation = {.kind = EMU_FILL, .fill = {to, extent, value, value_bytes}};
+    struct emu_operation operation = {.kind = EMU_FILL,
+                                      .fill = {to, extent, value, value_bytes, .is_memset = true}};
 
     if (is_empty(extent))
         return CUDA_SUCCESS;

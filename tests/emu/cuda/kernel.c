@@ -1,6 +1,5 @@
 /* Modules, libraries and launches. An image is PTX text, and its kernels are the program's. */
-#include "tests/emu/cuda/front.h"
-#include "tests/emu/cuda/ptx.h"
+#include "tests/emu/cuda/operations.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -247,28 +246,58 @@ static CUresult pack(const struct ptx_signature *signature, void **parameters, v
     return CUDA_SUCCESS;
 }
 
-static CUresult launch(const CUlaunchConfig *config, CUfunction function, void **parameters,
-                       void **extra)
+static const struct kernel *find_either(const void *handle)
+{
+    const struct kernel *kernel = emu_object_find(&function_class, handle);
+    return kernel ? kernel : emu_object_find(&kernel_class, handle);
+}
+
+CUresult cuda_kernel_operation(const CUlaunchConfig *config, void *handle, void **parameters,
+                               void **extra, struct emu_operation *operation)
 {
     enum { MAX_BLOCK_THREADS = 1024 };
-    static char packed[PTX_MAX_PARAMETER_BYTES]; /* under the lock, until it is submitted */
-    const struct kernel *kernel = emu_object_find(&function_class, function);
-    struct emu_stream *stream;
+    static char packed[PTX_MAX_PARAMETER_BYTES];
+    const struct kernel *kernel = find_either(handle);
 
-    REQUIRE_VALID(config);
-    EMU_TRY(cuda_find_stream(config->hStream, &stream));
-    kernel = kernel ? kernel : emu_object_find(&kernel_class, function);
-    REQUIRE(kernel && (!kernel->context || kernel->context == stream->context),
-            CUDA_ERROR_INVALID_HANDLE);
+    REQUIRE(kernel, CUDA_ERROR_INVALID_HANDLE);
     uint64_t blocks = (uint64_t)config->gridDimX * config->gridDimY * config->gridDimZ;
     uint64_t threads = (uint64_t)config->blockDimX * config->blockDimY * config->blockDimZ;
     REQUIRE_VALID(blocks && threads && threads <= MAX_BLOCK_THREADS);
     EMU_TRY(pack(&kernel->signature, parameters, extra, packed));
 
-    struct emu_operation operation = {.kind = EMU_KERNEL,
-                                      .kernel = {kernel->code, blocks * threads},
-                                      .payload = packed,
-                                      .payload_bytes = kernel->signature.bytes};
+    *operation = (struct emu_operation){
+        .kind = EMU_KERNEL,
+        .kernel = {.function = kernel->code,
+                   .threads = blocks * threads,
+                   .handle = handle,
+                   .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
+                   .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
+                   .was_one_buffer = extra != NULL},
+        .payload = packed,
+        .payload_bytes = kernel->signature.bytes};
+    return CUDA_SUCCESS;
+}
+
+const struct ptx_signature *cuda_kernel_signature(const void *handle, CUcontext *context)
+{
+    const struct kernel *kernel = find_either(handle);
+
+    *context = kernel ? (CUcontext)kernel->context : NULL;
+    return kernel ? &kernel->signature : NULL;
+}
+
+static CUresult launch(const CUlaunchConfig *config, CUfunction function, void **parameters,
+                       void **extra)
+{
+    const struct kernel *kernel = find_either(function);
+    struct emu_operation operation;
+    struct emu_stream *stream;
+
+    REQUIRE_VALID(config);
+    EMU_TRY(cuda_find_stream(config->hStream, &stream));
+    REQUIRE(kernel && (!kernel->context || kernel->context == stream->context),
+            CUDA_ERROR_INVALID_HANDLE);
+    EMU_TRY(cuda_kernel_operation(config, function, parameters, extra, &operation));
     return cuda_result(emu_stream_submit(stream, &operation));
 }
 
