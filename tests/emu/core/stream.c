@@ -13,6 +13,7 @@
 
 static __thread bool on_stream_thread;
 static struct emu_stream *retired_streams;
+static uint64_t waits_ended;
 
 uint64_t emu_thread_id(void)
 {
@@ -27,6 +28,11 @@ uint64_t emu_thread_id(void)
 bool emu_on_stream_thread(void)
 {
     return on_stream_thread;
+}
+
+uint64_t emu_waits_ended(void)
+{
+    return waits_ended;
 }
 
 static enum emu_status health(const struct emu_context *context)
@@ -139,6 +145,7 @@ struct emu_stream *emu_stream_create(struct emu_context *context, enum emu_strea
     stream->context = context;
     stream->kind = kind;
     stream->jitter_state = (unsigned)emu_settings()->seed * 2654435761U + created++;
+    stream->id = created;
     DL_APPEND(context->streams, stream);
     return stream;
 }
@@ -205,10 +212,10 @@ static enum emu_status order_implicitly(struct emu_stream *stream)
 
 enum emu_status emu_stream_submit(struct emu_stream *stream, const struct emu_operation *operation)
 {
-    if (!emu_operation_is_valid(stream->context, operation))
-        return EMU_INVALID;
     if (stream->capture)
         return emu_capture_add(stream->capture, operation);
+    if (!emu_operation_is_valid(stream->context, operation))
+        return EMU_INVALID;
     EMU_TRY(order_implicitly(stream));
     enqueue(stream, operation);
     return EMU_OK;
@@ -226,7 +233,11 @@ enum emu_status emu_stream_check(struct emu_stream *stream, bool wait)
         return emu_capture_spoil(stream->capture, EMU_CAPTURE_FORBIDS);
     EMU_TRY(emu_capture_check_unsafe_call());
     EMU_TRY(order_implicitly(stream));
-    return wait || !stream->queue ? emu_stream_drain(stream) : EMU_PENDING;
+    if (!wait)
+        return stream->queue ? EMU_PENDING : EMU_OK;
+    EMU_TRY(emu_stream_drain(stream));
+    waits_ended++;
+    return EMU_OK;
 }
 
 /* ---- Events ---- */
@@ -313,6 +324,7 @@ enum emu_status emu_event_check(const struct emu_event *event, bool wait)
         wait_and_free(memcpy(emu_calloc(bytes), event->marks, bytes), event->mark_count);
         break;
     }
+    waits_ended += wait;
     return health(context);
 }
 
@@ -353,6 +365,7 @@ enum emu_status emu_context_synchronize(struct emu_context *context)
 
     EMU_TRY(emu_event_record_context(&all));
     wait_and_free(all.marks, all.mark_count);
+    waits_ended++;
     return health(context);
 }
 

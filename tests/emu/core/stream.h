@@ -23,6 +23,7 @@ enum emu_stream_kind {
 struct emu_stream {
     struct emu_context *context;
     enum emu_stream_kind kind;
+    uint64_t id;        /* never reused */
     uint64_t thread_id; /* of the thread whose default stream it is, or 0 */
     struct emu_capture *capture;
 
@@ -44,6 +45,8 @@ struct emu_event {
 uint64_t emu_thread_id(void);
 /* True in a kernel or host callback. */
 bool emu_on_stream_thread(void);
+/* How many waits for a stream, an event or a context have come to an end. */
+uint64_t emu_waits_ended(void);
 
 /* ---- Contexts ---- */
 

@@ -1,5 +1,6 @@
-/* Every way to get memory, other than mapping it oneself. */
-#include "tests/emu/cuda/front.h"
+/* Every way to get memory, other than from a pool or by mapping it oneself. */
+#include "tests/emu/core/graph_memory.h"
+#include "tests/emu/cuda/pool.h"
 
 enum { PITCH_ALIGNMENT = 512 };
 
@@ -19,8 +20,8 @@ static CUresult wait_and_free(uint64_t address, enum emu_region_kind kind)
     const struct emu_region *region = emu_region_at(address);
 
     REQUIRE_VALID(region && region->kind == kind && region->range.address == address);
-    if (kind != EMU_POOLED)
-        EMU_TRY(cuda_result(emu_context_synchronize(region->context)));
+    EMU_TRY(kind == EMU_POOLED ? cuda_pool_forget(address)
+                               : cuda_result(emu_context_synchronize(region->context)));
     return cuda_result(emu_free(address, kind));
 }
 
@@ -67,100 +68,28 @@ CUresult cuMemFree_v2(CUdeviceptr address)
     if (!address)
         return CUDA_SUCCESS;
     EMU_TRY(cuda_result(emu_capture_check_unsafe_call()));
+    if (emu_graph_memory_at(address))
+        return cuda_result(emu_graph_memory_free(address, NULL));
     const struct emu_region *region = emu_region_at(address);
     REQUIRE_VALID(region && (region->kind == EMU_PLAIN || region->kind == EMU_POOLED ||
                              region->kind == EMU_MANAGED));
     return wait_and_free(address, region->kind);
 }
 
-/* ---- Stream-ordered memory. A pool keeps nothing back, and holds only its device. ---- */
-
-static const struct emu_class pool_class = {sizeof(int), NULL};
-
-static CUmemoryPool new_pool(int device)
+static CUresult free_on_stream(CUdeviceptr address, CUstream handle)
 {
-    int *pool = emu_object_new(&pool_class, NULL);
-
-    *pool = device;
-    return (CUmemoryPool)pool;
-}
-
-static CUmemoryPool default_pool(int device)
-{
-    static CUmemoryPool pools[EMU_MAX_DEVICES];
-
-    if (!pools[device])
-        pools[device] = new_pool(device);
-    return pools[device];
-}
-
-CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device)
-{
-    ENTER(cuDeviceGetDefaultMemPool, 11020, NEEDS_INIT);
-    REQUIRE_VALID(pool);
-    EMU_TRY(cuda_check_device(device));
-    *pool = default_pool(device);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
-{
-    int location;
-
-    ENTER(cuMemPoolCreate, 11020, NEEDS_INIT);
-    REQUIRE_VALID(pool && properties && properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED);
-    EMU_TRY(cuda_find_location(properties->location, &location));
-    REQUIRE(location != EMU_HOST, CUDA_ERROR_NOT_SUPPORTED);
-    *pool = new_pool(location);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemPoolDestroy(CUmemoryPool pool)
-{
-    ENTER(cuMemPoolDestroy, 11020, NEEDS_INIT);
-    const int *device = emu_object_find(&pool_class, pool);
-    REQUIRE_VALID(device && pool != default_pool(*device));
-    return cuda_delete(&pool_class, pool);
-}
-
-/* A NULL pool is the default one of the stream's device. */
-static CUresult allocate_on_stream(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
-                                   CUstream handle)
-{
+    const struct emu_region *region = emu_region_at(address);
     struct emu_stream *stream;
 
     EMU_TRY(cuda_find_stream(handle, &stream));
-    pool = pool ? pool : default_pool(stream->context->device);
-    const int *device = emu_object_find(&pool_class, pool);
-    REQUIRE_VALID(device);
-    REQUIRE(*device == stream->context->device && !stream->capture, CUDA_ERROR_NOT_SUPPORTED);
-
-    CUresult result = allocate(stream->context, EMU_POOLED, bytes, address);
-    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-        /* A real pool would reuse what this stream is about to free. */
-        EMU_TRY(cuda_result(emu_stream_drain(stream)));
-        result = allocate(stream->context, EMU_POOLED, bytes, address);
-    }
-    if (result == CUDA_SUCCESS)
-        emu_region_at(*address)->pool = pool;
-    return result;
-}
-
-static CUresult free_on_stream(CUdeviceptr address, CUstream stream)
-{
-    const struct emu_region *region = emu_region_at(address);
-
+    if (emu_graph_memory_at(address) || stream->capture)
+        return cuda_result(emu_graph_memory_free(address, stream));
     if (region && region->kind == EMU_PLAIN)
         return wait_and_free(address, EMU_PLAIN);
-    REQUIRE_VALID(region && region->kind == EMU_POOLED && region->range.address == address);
-    return cuda_submit(stream, &(struct emu_operation){.kind = EMU_FREE, .free = address});
+    EMU_TRY(cuda_pool_forget(address));
+    return cuda_submit(handle, &(struct emu_operation){.kind = EMU_FREE, .free = address});
 }
 
-EXPORT_PTSZ(cuMemAllocAsync, 11020, (CUdeviceptr * address, size_t bytes, CUstream stream),
-            allocate_on_stream(address, bytes, NULL, stream))
-EXPORT_PTSZ(cuMemAllocFromPoolAsync, 11020,
-            (CUdeviceptr * address, size_t bytes, CUmemoryPool pool, CUstream stream),
-            pool ? allocate_on_stream(address, bytes, pool, stream) : CUDA_ERROR_INVALID_VALUE)
 EXPORT_PTSZ(cuMemFreeAsync, 11020, (CUdeviceptr address, CUstream stream),
             address ? free_on_stream(address, stream) : CUDA_SUCCESS)
 

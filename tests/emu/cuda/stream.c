@@ -57,6 +57,16 @@ static CUresult get_context(CUstream handle, CUcontext *context)
     return CUDA_SUCCESS;
 }
 
+static CUresult get_id(CUstream handle, unsigned long long *id)
+{
+    struct emu_stream *stream;
+
+    REQUIRE_VALID(id);
+    EMU_TRY(cuda_find_stream(handle, &stream));
+    *id = stream->id;
+    return CUDA_SUCCESS;
+}
+
 static CUresult check_stream(CUstream handle, bool wait)
 {
     struct emu_stream *stream;
@@ -67,6 +77,10 @@ static CUresult check_stream(CUstream handle, bool wait)
 
 EXPORT_PTSZ(cuStreamGetCtx, 9020, (CUstream stream, CUcontext *context),
             get_context(stream, context))
+EXPORT_OPTIONAL(cuStreamGetId, 12000, NEEDS_CONTEXT, (CUstream stream, unsigned long long *id),
+                get_id(stream, id))
+EXPORT(cuStreamGetId_ptsz, 12000, NEEDS_CONTEXT, (CUstream stream, unsigned long long *id),
+       get_id(stream, id))
 EXPORT_PTSZ(cuStreamQuery, 2000, (CUstream stream), check_stream(stream, false))
 EXPORT_PTSZ(cuStreamSynchronize, 2000, (CUstream stream), check_stream(stream, true))
 
