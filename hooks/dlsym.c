@@ -1,5 +1,6 @@
-/* What dlsym answers. A lookup succeeds or fails as it would without tiershim, and one that finds
- * a vendor's function that we hook gets the hook. */
+/* What dlsym and dlvsym answer. A lookup succeeds or fails as it would without tiershim, and one
+ * that finds a vendor's function that we hook gets the hook. */
+#include "hooks/loader.h"
 #include "hooks/symbol.h"
 
 #include <dlfcn.h>
@@ -8,10 +9,12 @@
 /* Returned in two registers to hooks/dlsym_entry.S. */
 struct route {
     void *answer;
-    ts_dlsym_fn *forward; /* if set, jumped to with the caller's arguments instead */
+    void *forward; /* if set, jumped to with the caller's arguments instead */
 };
 
-struct route ts_dlsym_route(void *handle, const char *name, const void *caller);
+struct route ts_dlsym_route(void *handle, const char *name, const void *unused, const void *caller);
+struct route ts_dlvsym_route(void *handle, const char *name, const char *version,
+                             const void *caller);
 
 TS_UNINSTRUMENTED static struct route forward(void)
 {
@@ -29,7 +32,7 @@ static struct route answer(struct ts_symbol *symbol, void *found, const void *ca
     /* The driver's own lookups are left alone: some forward their calls that way. */
     if (ts_library_bind(symbol->library) && found == symbol->exported &&
         ts_object_at(caller) != ts_object_at(found))
-        found = symbol->hook;
+        found = symbol->direct ? symbol->direct : symbol->hook;
     return (struct route){.answer = found};
 }
 
@@ -76,9 +79,24 @@ __attribute__((noinline)) static struct route route_hooked(void *handle, struct 
     return answer(symbol, found, caller);
 }
 
-TS_UNINSTRUMENTED struct route ts_dlsym_route(void *handle, const char *name, const void *caller)
+TS_UNINSTRUMENTED struct route ts_dlsym_route(void *handle, const char *name, const void *unused,
+                                              const void *caller)
 {
     struct ts_symbol *symbol = ts_symbol_named(name);
 
+    (void)unused;
     return symbol ? route_hooked(handle, symbol, caller) : forward();
+}
+
+/* Our exports have no version, so dlvsym never finds them. Only a function's default version is
+ * hooked, since the others may take other types. */
+TS_UNINSTRUMENTED struct route ts_dlvsym_route(void *handle, const char *name, const char *version,
+                                               const void *caller)
+{
+    struct ts_symbol *symbol = handle == RTLD_NEXT ? NULL : ts_symbol_named(name);
+    void *found = symbol ? ts_real_dlvsym()(handle, name, version) : NULL;
+
+    if (!found || found == symbol->hook)
+        return (struct route){.forward = ts_real_dlvsym()};
+    return answer(symbol, found, caller);
 }

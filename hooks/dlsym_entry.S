@@ -1,43 +1,50 @@
-/* dlsym itself. The C library resolves RTLD_NEXT and RTLD_DEFAULT relative to its return address,
- * so a lookup is passed on by a jump, which C cannot promise. hooks/dlsym.c decides. */
+/* dlsym and dlvsym themselves. The C library resolves RTLD_NEXT and RTLD_DEFAULT relative to the
+ * return address, so a lookup is passed on by a jump, which C cannot promise. hooks/dlsym.c
+ * decides: a route takes the lookup's three argument registers, and then the return address. */
 
+    .macro LOOKUP name, route
     .text
-    .globl dlsym
-    .type dlsym, %function
-    .hidden ts_dlsym_route
+    .globl \name
+    .type \name, %function
+    .hidden \route
     .p2align 4
-dlsym:
+\name:
     .cfi_startproc
 #if defined(__x86_64__)
     endbr64
-    mov (%rsp), %rdx
+    mov (%rsp), %rcx
     sub $24, %rsp
     .cfi_adjust_cfa_offset 24
     mov %rdi, (%rsp)
     mov %rsi, 8(%rsp)
-    call ts_dlsym_route
+    mov %rdx, 16(%rsp)
+    call \route
+    mov %rdx, %r11
     mov (%rsp), %rdi
     mov 8(%rsp), %rsi
+    mov 16(%rsp), %rdx
     add $24, %rsp
     .cfi_adjust_cfa_offset -24
-    test %rdx, %rdx
+    test %r11, %r11
     jz 1f
-    jmp *%rdx
+    jmp *%r11
 1:  ret
 #elif defined(__aarch64__)
     hint #34 /* bti c */
-    stp x29, x30, [sp, #-32]!
-    .cfi_def_cfa_offset 32
-    .cfi_offset x29, -32
-    .cfi_offset x30, -24
+    stp x29, x30, [sp, #-48]!
+    .cfi_def_cfa_offset 48
+    .cfi_offset x29, -48
+    .cfi_offset x30, -40
     mov x29, sp
     stp x0, x1, [sp, #16]
-    mov x2, x30
-    bl ts_dlsym_route
+    str x2, [sp, #32]
+    mov x3, x30
+    bl \route
     mov x16, x1
     cbz x16, 1f
     ldp x0, x1, [sp, #16]
-1:  ldp x29, x30, [sp], #32
+    ldr x2, [sp, #32]
+1:  ldp x29, x30, [sp], #48
     .cfi_restore x29
     .cfi_restore x30
     .cfi_def_cfa_offset 0
@@ -48,6 +55,10 @@ dlsym:
 #error "tiershim supports x86-64 and aarch64"
 #endif
     .cfi_endproc
-    .size dlsym, . - dlsym
+    .size \name, . - \name
+    .endm
+
+    LOOKUP dlsym, ts_dlsym_route
+    LOOKUP dlvsym, ts_dlvsym_route
 
     .section .note.GNU-stack, "", %progbits

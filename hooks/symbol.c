@@ -1,5 +1,7 @@
 #include "hooks/symbol.h"
 
+#include "hooks/loader.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -27,13 +29,13 @@ TS_UNINSTRUMENTED ts_dlsym_fn *ts_real_dlsym(void)
     ts_dlsym_fn *real = atomic_load_explicit(&known, memory_order_relaxed);
 
     if (!real) {
-        real = (ts_dlsym_fn *)dlvsym(RTLD_NEXT, "dlsym", DLSYM_VERSION);
+        real = (ts_dlsym_fn *)ts_real_dlvsym()(RTLD_NEXT, "dlsym", DLSYM_VERSION);
         atomic_store_explicit(&known, real, memory_order_relaxed);
     }
     return real;
 }
 
-TS_UNINSTRUMENTED static bool same_text(const char *a, const char *b)
+TS_UNINSTRUMENTED bool ts_same_text(const char *a, const char *b)
 {
     while (*a && *a == *b) {
         a++;
@@ -45,7 +47,7 @@ TS_UNINSTRUMENTED static bool same_text(const char *a, const char *b)
 TS_UNINSTRUMENTED struct ts_symbol *ts_symbol_named(const char *name)
 {
     for (struct ts_symbol **row = first_row; row < end_of_rows; row++)
-        if ((*row)->hook && same_text((*row)->name, name))
+        if ((*row)->hook && ts_same_text((*row)->name, name))
             return *row;
     return NULL;
 }

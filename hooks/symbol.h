@@ -26,12 +26,18 @@ struct ts_symbol {
     void *hook;             /* NULL for a function that is only called */
     void *_Atomic exported; /* the library's own; NULL if it has none */
     void *_Atomic next;     /* what the hook hides: a later preload's, or else `exported` */
+    /* If set, what lookups get in place of `hook`. It always forwards to `exported`, so that `hook`
+     * is free to serve callers that link to another copy of the library. */
+    void *direct;
 };
 
 /* Defines a symbol and adds it to the table. The section holds pointers, as the compiler may pad
  * larger objects. */
-#define TS_SYMBOL(linkage, variable, library, name, hook)                            \
-    linkage struct ts_symbol variable = {library, name, (void *)(hook), NULL, NULL}; \
+#define TS_SYMBOL(linkage, variable, library, name, hook) \
+    TS_DIRECT_SYMBOL(linkage, variable, library, name, hook, NULL)
+#define TS_DIRECT_SYMBOL(linkage, variable, library, name, hook, direct)   \
+    linkage struct ts_symbol variable = {library, name, (void *)(hook),    \
+                                         NULL,    NULL, (void *)(direct)}; \
     static struct ts_symbol *variable##_row __attribute__((section("ts_symbols"), used)) = &variable
 
 /* Set while this thread is in a hook. Hooks reached from there go straight to `exported`, so a
@@ -43,6 +49,9 @@ extern TS_THREAD_LOCAL const void *ts_hook_caller;
 /* The C library's dlsym. */
 typedef void *ts_dlsym_fn(void *handle, const char *name);
 ts_dlsym_fn *ts_real_dlsym(void);
+
+/* strcmp(a, b) == 0, for code that runs before a sanitizer has started. */
+bool ts_same_text(const char *a, const char *b);
 
 /* The hook of exactly this name, or NULL. */
 struct ts_symbol *ts_symbol_named(const char *name);
