@@ -7,7 +7,7 @@ is within one run.
 
 import argparse
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +27,7 @@ NAMES = {
 
 # Column titles and their cells.
 Row = dict[str, str]
+Renderer = Callable[[Sequence[Json]], str]
 
 
 @dataclass(frozen=True)
@@ -204,25 +205,26 @@ def splice(page: str, tables: str) -> str:
     return f"{before}{BEGIN}\n\n{tables}\n{END}{after}"
 
 
-def read_results(path: Path) -> Json:
+def read_results(path: Path, writer: str, field: str) -> Json:
     try:
         results = read_json(path)
     except ValueError as error:
         raise ValueError(f"{path} is not JSON: {error}") from None
-    if not isinstance(results, dict) or results.get("format") != FORMAT or "cases" not in results:
-        raise ValueError(f"{path} does not hold results of run.py in format {FORMAT}")
+    if not isinstance(results, dict) or results.get("format") != FORMAT or field not in results:
+        raise ValueError(f"{path} does not hold results of {writer} in format {FORMAT}")
     return results
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(description: str, render: Renderer, writer: str, field: str) -> None:
+    """`field` is one that only the results of `writer` have."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("results", nargs="+", type=Path)
     parser.add_argument(
         "--into", type=Path, metavar="PAGE", help=f"replace what lies between {BEGIN} and {END}"
     )
     arguments = parser.parse_args()
     try:
-        tables = render([read_results(path) for path in arguments.results])
+        tables = render([read_results(path, writer, field) for path in arguments.results])
         if arguments.into:
             arguments.into.write_text(splice(arguments.into.read_text(), tables))
         else:
@@ -232,4 +234,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, render, "run.py", "cases")
