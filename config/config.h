@@ -56,6 +56,7 @@ struct ts_config {
     uint64_t trace_limit;
     enum ts_log_level log_level;
     bool strict;
+    bool stress;
 
     struct ts_source source[TS_MAX_OPTIONS]; /* in the order of ts_options */
     const char *system_path;

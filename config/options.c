@@ -45,6 +45,8 @@ const struct ts_key ts_options[] = {
      "How much tiershim says on stderr."},
     {"strict", &ts_type_switch, CONFIG(strict), "0",
      "Stop the program, with status 2, on a bad setting or a missing tier."},
+    {"stress", &ts_type_switch, CONFIG(stress), "0",
+     "For tests: unmap all that the rules allow before every launch. Very slow."},
     {0},
 };
 _Static_assert(sizeof ts_options / sizeof *ts_options <= TS_MAX_OPTIONS, "raise TS_MAX_OPTIONS");

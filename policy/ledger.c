@@ -9,11 +9,35 @@ static struct ts_unit *unit_at(struct ts_region *region, uint64_t address)
     return &region->units[(address - region->address) / TS_UNIT_BYTES];
 }
 
-/* Visits each unit that [start, start + size) touches; size is not 0. */
-#define FOR_UNITS(unit, region, start, size)                                  \
-    for (struct ts_unit * (unit) = unit_at(region, start),                    \
-                          *unit##_last = unit_at(region, (start) + (size)-1); \
-         (unit) <= unit##_last; (unit)++)
+static struct ts_unit *following(struct ts_unit *unit)
+{
+    struct ts_region *region = unit->region;
+
+    if (unit + 1 < region->units + region->unit_count)
+        return unit + 1;
+    return region->after ? region->after->units : NULL;
+}
+
+/* Each visits what [start, start + size) touches, which begins in `first`. */
+#define FOR_UNITS(unit, first, start, size)               \
+    for (struct ts_unit * (unit) = unit_at(first, start); \
+         (unit) && (unit)->address < (start) + (size); (unit) = following(unit))
+#define FOR_REGIONS(part, first, start, size)                                               \
+    for (struct ts_region * (part) = (first); (part) && (part)->address < (start) + (size); \
+         (part) = (part)->after)
+
+/* How much of a range lies in `first` and the regions joined after it. */
+static uint64_t reach(struct ts_region *first, uint64_t address, uint64_t bytes)
+{
+    const struct ts_region *last = first;
+
+    while (last->after && last->after->address - address < bytes)
+        last = last->after;
+
+    uint64_t rest = last->address + last->bytes - address;
+
+    return bytes < rest ? bytes : rest;
+}
 
 static bool overlaps(const struct ts_tensor *tensor, uint64_t address, uint64_t bytes)
 {
@@ -82,7 +106,8 @@ void ts_ledger_destroy(struct ts_ledger *ledger)
 static void move_in(struct ts_ledger *ledger, struct ts_region *region, struct ts_tensor *tensor)
 {
     tensor->region = region;
-    region->living++;
+    FOR_REGIONS(part, region, tensor->address, tensor->bytes)
+    part->living++;
     FOR_UNITS (unit, region, tensor->address, tensor->bytes) {
         before_tenants_change(&ledger->queues, unit);
         if (tensor->address < unit->address)
@@ -106,7 +131,8 @@ static void move_out(struct ts_ledger *ledger, struct ts_tensor *tensor)
     if (tensor->died)
         DL_DELETE2(ledger->dying, tensor, prev_dying, next_dying);
     else
-        tensor->region->living--;
+        FOR_REGIONS(part, tensor->region, tensor->address, tensor->bytes)
+    part->living--;
     FOR_UNITS (unit, tensor->region, tensor->address, tensor->bytes) {
         before_tenants_change(&ledger->queues, unit);
         if (unit->spanning == tensor)
@@ -122,9 +148,16 @@ static void move_out(struct ts_ledger *ledger, struct ts_tensor *tensor)
 
 static void move_all_out(struct ts_ledger *ledger, struct ts_region *region)
 {
+    if (region->units[0].spanning)
+        move_out(ledger, region->units[0].spanning);
     FOR_UNITS (unit, region, region->address, region->bytes)
         while (unit->starting)
             move_out(ledger, unit->starting);
+}
+
+const struct ts_tensor *ts_ledger_tensor_at(struct ts_region *region, uint64_t address)
+{
+    return tensor_in(unit_at(region, address), address, 1);
 }
 
 static bool give_up_on(struct ts_ledger *ledger, struct ts_region *region)
@@ -140,7 +173,7 @@ bool ts_ledger_birth(struct ts_ledger *ledger, struct ts_region *region, uint64_
 
     if (region->opaque)
         return true;
-    if (!bytes || bytes > region->address + region->bytes - address)
+    if (!bytes || reach(region, address, bytes) < bytes)
         return give_up_on(ledger, region);
     FOR_UNITS (unit, region, address, bytes) {
         if (unit->where == TS_NOWHERE)
@@ -149,10 +182,9 @@ bool ts_ledger_birth(struct ts_ledger *ledger, struct ts_region *region, uint64_
             if (!tensor->died)
                 return give_up_on(ledger, region);
             /* The rest of the dying tensor's space has not seen its window out. */
-            FOR_UNITS (vacated, region, tensor->address, tensor->bytes)
-                if (vacated->where != TS_NOWHERE &&
-                    (vacated < unit_at(region, address) ||
-                     vacated > unit_at(region, address + bytes - 1)))
+            FOR_UNITS (vacated, tensor->region, tensor->address, tensor->bytes)
+                if (vacated->where != TS_NOWHERE && (vacated->address + vacated->bytes <= address ||
+                                                     vacated->address >= address + bytes))
                     begin_window(&ledger->queues, vacated);
             move_out(ledger, tensor);
         }
@@ -177,8 +209,12 @@ bool ts_ledger_death(struct ts_ledger *ledger, struct ts_region *region, uint64_
         return give_up_on(ledger, region);
     tensor->died = ledger->queues.history.now + 1;
     ts_visits_add(&tensor->visits, tensor->died);
-    region->living--;
-    region->last_death = ++ledger->deaths;
+    ledger->deaths++;
+    FOR_REGIONS(part, region, address, bytes)
+    {
+        part->living--;
+        part->last_death = ledger->deaths;
+    }
     DL_APPEND2(ledger->dying, tensor, prev_dying, next_dying);
     forget_newborn(ledger, tensor);
     FOR_UNITS (unit, region, address, bytes) {
@@ -206,7 +242,8 @@ void ts_ledger_flush(struct ts_ledger *ledger)
     struct ts_region *region;
 
     DL_FOREACH (ledger->regions, region) {
-        if (region->living || region->last_death > ledger->deaths_before_allocation)
+        if (region->living || region->anchors ||
+            region->last_death > ledger->deaths_before_allocation)
             continue;
         move_all_out(ledger, region);
         FOR_UNITS (unit, region, region->address, region->bytes)
@@ -233,6 +270,7 @@ struct ts_region *ts_ledger_add(struct ts_ledger *ledger, uint64_t address, uint
 
         unit->address = address + i * TS_UNIT_BYTES;
         unit->bytes = i + 1 < count ? TS_UNIT_BYTES : bytes - i * TS_UNIT_BYTES;
+        unit->region = region;
         unit->holds = 1;
         file_afresh(&ledger->queues, unit);
     }
@@ -242,9 +280,25 @@ struct ts_region *ts_ledger_add(struct ts_ledger *ledger, uint64_t address, uint
     return region;
 }
 
-void ts_ledger_remove(struct ts_ledger *ledger, struct ts_region *region)
+void ts_ledger_join(struct ts_region *before, struct ts_region *after)
+{
+    before->after = after;
+    after->before = before;
+}
+
+static void isolate(struct ts_ledger *ledger, struct ts_region *region)
 {
     move_all_out(ledger, region);
+    if (region->before)
+        region->before->after = NULL;
+    if (region->after)
+        region->after->before = NULL;
+    region->before = region->after = NULL;
+}
+
+void ts_ledger_remove(struct ts_ledger *ledger, struct ts_region *region)
+{
+    isolate(ledger, region);
     FOR_UNITS (unit, region, region->address, region->bytes) {
         ts_unit_unfile(&ledger->queues, unit);
         ts_visits_clear(&unit->births);
@@ -277,6 +331,51 @@ void ts_ledger_set_opaque(struct ts_ledger *ledger, struct ts_region *region, bo
         ts_history_adopt(&ledger->queues.history, &region->whole);
         move_in(ledger, region, &region->whole);
     }
+}
+
+static void set_anchors(struct ts_ledger *ledger, struct ts_region *region, unsigned anchors)
+{
+    bool changes = !region->anchors != !anchors;
+
+    region->anchors = anchors;
+    for (size_t i = 0; changes && i < region->unit_count; i++) {
+        ts_unit_unfile(&ledger->queues, &region->units[i]);
+        region->units[i].anchored = anchors;
+        file_afresh(&ledger->queues, &region->units[i]);
+    }
+}
+
+void ts_ledger_anchor(struct ts_ledger *ledger, struct ts_region *region, bool anchored)
+{
+    set_anchors(ledger, region, anchored ? region->anchors + 1 : region->anchors - 1);
+}
+
+void ts_ledger_park(struct ts_ledger *ledger, struct ts_region *region)
+{
+    isolate(ledger, region);
+    set_anchors(ledger, region, 0);
+    region->opaque = false;
+    region->parked = true;
+    FOR_UNITS (unit, region, region->address, region->bytes) {
+        /* What counts as moving is on no heap, so nothing is planned for it. */
+        ts_ledger_place(ledger, unit, unit->where, true);
+        end_window(ledger, unit);
+        ts_visits_clear(&unit->births);
+    }
+}
+
+void ts_ledger_unpark(struct ts_ledger *ledger, struct ts_region *region, uint64_t address)
+{
+    region->parked = false;
+    region->address = address;
+    for (size_t i = 0; i < region->unit_count; i++) {
+        struct ts_unit *unit = &region->units[i];
+
+        unit->address = address + i * TS_UNIT_BYTES;
+        ts_ledger_place(ledger, unit, unit->where, false);
+    }
+    ts_ledger_keep(ledger, region, true);
+    ts_ledger_note_allocation(ledger);
 }
 
 /* ---- Launches ---- */
@@ -321,15 +420,13 @@ void ts_ledger_name_pointer(struct ts_ledger *ledger, struct ts_region *region, 
         return;
     begin_tick(ledger);
     visit(ledger, tensor);
-    name_units(ledger, region, tensor->address, tensor->bytes);
+    name_units(ledger, tensor->region, tensor->address, tensor->bytes);
 }
 
 void ts_ledger_name_range(struct ts_ledger *ledger, struct ts_region *region, uint64_t address,
                           uint64_t bytes)
 {
-    uint64_t rest = region->address + region->bytes - address;
-
-    bytes = bytes < rest ? bytes : rest;
+    bytes = reach(region, address, bytes);
     if (!bytes)
         return;
     begin_tick(ledger);
@@ -339,6 +436,8 @@ void ts_ledger_name_range(struct ts_ledger *ledger, struct ts_region *region, ui
         while ((tensor = ts_unit_next_tensor(unit, tensor)))
             if (overlaps(tensor, address, bytes))
                 visit(ledger, tensor);
+        if (unit->anchored)
+            ts_visits_add(&unit->births, ledger->queues.history.now);
     }
     name_units(ledger, region, address, bytes);
 }

@@ -11,9 +11,12 @@ struct ts_region {
     uint64_t address, bytes;
     bool kept;           /* always mapped: it has a hold on each of its units */
     bool opaque;         /* its tensors are unknown, so `whole` stands for them */
+    bool parked;         /* it has no address for now */
+    unsigned anchors;    /* while there are any, all of it is live */
     size_t living;       /* tensors that have not died */
     uint64_t last_death; /* in the ledger's count of deaths */
     struct ts_tensor whole;
+    struct ts_region *before, *after; /* joined to it: see ts_ledger_join */
     struct ts_region *prev, *next;
     size_t unit_count;
     struct ts_unit units[];
@@ -44,7 +47,24 @@ void ts_ledger_keep(struct ts_ledger *ledger, struct ts_region *region, bool kep
 /* Treats the region as one tensor that never dies, or ceases to. */
 void ts_ledger_set_opaque(struct ts_ledger *ledger, struct ts_region *region, bool opaque);
 
+void ts_ledger_anchor(struct ts_ledger *ledger, struct ts_region *region, bool anchored);
+
+/* `after` begins where `before` ends, and tensors and ranges may run from one into the other. A
+ * pointer into an opaque region names that one alone, so joined regions that are opaque must be
+ * kept. */
+void ts_ledger_join(struct ts_region *before, struct ts_region *after);
+
+/* The region loses its address, its neighbours, its anchors and its tensors, also those that reach
+ * beyond it. Its units stay where they are: they must all be mapped if it is kept, and all be
+ * nowhere if it is not. */
+void ts_ledger_park(struct ts_ledger *ledger, struct ts_region *region);
+/* Gives a parked region an address, and keeps it. */
+void ts_ledger_unpark(struct ts_ledger *ledger, struct ts_region *region, uint64_t address);
+
 /* ---- Tensors ---- */
+
+/* The living or dying tensor that holds `address`, or NULL. */
+const struct ts_tensor *ts_ledger_tensor_at(struct ts_region *region, uint64_t address);
 
 /* Each returns false, and makes the region opaque, if the event contradicts the earlier ones or
  * cannot be recorded. Each does nothing to an opaque region. */
@@ -65,7 +85,7 @@ void ts_ledger_flush(struct ts_ledger *ledger);
 
 /* A value found among a kernel's arguments. One that points into dead space is stale. */
 void ts_ledger_name_pointer(struct ts_ledger *ledger, struct ts_region *region, uint64_t address);
-/* A range that will certainly be touched. It is clipped to the region. */
+/* A range that will certainly be touched. It is clipped to the joined regions. */
 void ts_ledger_name_range(struct ts_ledger *ledger, struct ts_region *region, uint64_t address,
                           uint64_t bytes);
 /* A launch whose arguments are unknown. */

@@ -174,7 +174,8 @@ uint64_t ts_plan(struct ts_planner *planner)
 
     uint64_t room = queues->forecast.lag ? ts_planner_capacity(planner) : planned_room(planner);
 
-    while (excess(planner, room) && (unit = ts_queue_first(queues, TS_QUEUE_IDLE)))
+    while ((planner->evicts_all || excess(planner, room)) &&
+           (unit = ts_queue_first(queues, TS_QUEUE_IDLE)))
         choose(queues, unit);
     return excess(planner, ts_planner_capacity(planner));
 }
@@ -206,7 +207,7 @@ struct ts_unit *ts_plan_next_load(struct ts_planner *planner)
     struct ts_queues *queues = &planner->ledger.queues;
     struct ts_unit *unit = first_needed(queues, TS_QUEUE_AWAY);
 
-    if (!unit || excess(planner, stretched_room(planner) - unit->bytes) ||
+    if (!unit || planner->evicts_all || excess(planner, stretched_room(planner) - unit->bytes) ||
         unit->bytes > stretched_room(planner) ||
         already_refused(&planner->load_refused, queues, unit))
         return NULL;
@@ -226,7 +227,7 @@ struct ts_unit *ts_plan_next_revival(struct ts_planner *planner)
     struct ts_queues *queues = &planner->ledger.queues;
     struct ts_unit *unit = first_needed(queues, TS_QUEUE_DROPPED);
 
-    return unit && is_due_soon(queues, unit) ? unit : NULL;
+    return unit && !planner->evicts_all && is_due_soon(queues, unit) ? unit : NULL;
 }
 
 struct ts_unit *ts_plan_next_drop(const struct ts_planner *planner, const struct ts_unit *claimant)

@@ -20,6 +20,8 @@ struct ts_planner {
      * by a hair is left alone. */
     bool spilling;
 
+    bool evicts_all; /* whatever the capacity, and loads nothing ahead */
+
     uint64_t planned_epoch, planned_capacity;
     /* What a question was last refused under; it need not be asked again until that changes. */
     struct ts_refusal {

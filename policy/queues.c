@@ -19,7 +19,7 @@ static uint64_t due_by_forecast(const struct ts_queues *queues, const struct ts_
     const struct ts_forecast *forecast = &queues->forecast;
     const struct ts_history *history = &queues->history;
     const struct ts_tensor *tensor = NULL;
-    uint64_t due = TS_NEVER, oldest = ts_unit_is_live(unit) ? TS_NEVER : 0;
+    uint64_t due = TS_NEVER, oldest = ts_unit_next_tensor(unit, NULL) ? TS_NEVER : 0;
 
     while ((tensor = ts_unit_next_tensor(unit, tensor))) {
         uint64_t use = ts_forecast_due(forecast, history, tensor);

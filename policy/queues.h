@@ -45,17 +45,19 @@ struct ts_unit {
     struct ts_unit *prev, *next;
     struct ts_unit *next_named;
     uint64_t address, bytes;
+    struct ts_region *region;
     void *owner; /* the shim's */
 
     enum ts_where where;
     enum ts_queue queue;
     bool moving; /* counted, but on no heap */
     bool recent, leaving, early;
+    bool anchored; /* live, whatever its tensors do */
     unsigned holds;
 
     /* Its tensors, the dying too: the one that begins in an earlier unit, and the others. */
     struct ts_tensor *spanning, *starting;
-    struct ts_visits births;
+    struct ts_visits births; /* and, while it is anchored, uses as a range */
 
     uint64_t last_use;    /* by a launch */
     uint64_t last_active; /* a use, birth or death */
@@ -99,7 +101,7 @@ static inline struct ts_tensor *ts_unit_next_tensor(const struct ts_unit *unit,
 
 static inline bool ts_unit_is_live(const struct ts_unit *unit)
 {
-    return unit->spanning || unit->starting;
+    return unit->spanning || unit->starting || unit->anchored;
 }
 
 /* Whether all work that might touch it has finished. */

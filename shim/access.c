@@ -5,13 +5,24 @@
 
 #include <utlist.h>
 
-static void grant(struct ts_device *device, const struct ts_piece *piece, uint64_t devices)
+enum ts_status ts_access_widen(struct ts_block *block, uint64_t devices, bool in_place_only)
 {
-    struct ts_span span = ts_piece_span(piece);
+    /* Access is granted to whole mappings. */
+    size_t count = block->whole ? 1 : block->region->unit_count;
+    enum ts_status status = TS_OK;
 
-    if (TS_UNLOCKED(device->vendor->grant(span.address, span.bytes, devices)) != TS_OK)
-        ts_warn_once("cannot give other devices access to the memory of device %d: %s",
-                     device->ordinal, device->vendor->last_error());
+    for (const struct ts_piece *piece = block->pieces;
+         piece < block->pieces + count && status == TS_OK; piece++) {
+        if (piece->state != TS_PIECE_MAPPED ||
+            (in_place_only && piece->frame->tier != TS_TIER_HOST))
+            continue;
+
+        uint64_t all = ts_access_to(piece) | devices;
+
+        status = TS_UNLOCKED(
+            block->device->vendor->grant(piece->unit->address, piece->frame->bytes, all));
+    }
+    return status;
 }
 
 /* Adds `ordinal` to one of the device's sets, once every mapped piece that the set governs has been
@@ -22,15 +33,10 @@ static void admit(struct ts_device *device, uint64_t *set, int ordinal)
     struct ts_region *region;
 
     ts_mover_take_over(device);
-    DL_FOREACH (device->planner.ledger.regions, region) {
-        for (size_t i = 0; i < region->unit_count; i++) {
-            const struct ts_piece *piece = ts_piece_of(&region->units[i]);
-
-            if (piece->state == TS_PIECE_MAPPED &&
-                (set == &device->accessors || piece->frame->tier == TS_TIER_HOST))
-                grant(device, piece, ts_access_to(device, piece->frame) | bit);
-        }
-    }
+    DL_FOREACH (device->planner.ledger.regions, region)
+        if (ts_access_widen(ts_block_of(region), bit, set != &device->accessors) != TS_OK)
+            ts_warn_once("cannot give other devices access to the memory of device %d: %s",
+                         device->ordinal, device->vendor->last_error());
     *set |= bit;
     ts_mover_hand_back(device);
 }

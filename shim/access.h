@@ -8,11 +8,17 @@
 
 #include "shim/frames.h"
 
-/* One bit for each device that a piece mapped to `frame` must be granted to. */
-static inline uint64_t ts_access_to(const struct ts_device *device, const struct ts_frame *frame)
+/* One bit for each device that a piece's mapping must be granted to. */
+static inline uint64_t ts_access_to(const struct ts_piece *piece)
 {
-    return device->accessors | (frame->tier == TS_TIER_HOST ? device->visitors : 0);
+    const struct ts_device *device = piece->block->device;
+
+    return device->accessors | piece->block->readers |
+           (piece->frame->tier == TS_TIER_HOST ? device->visitors : 0);
 }
+
+/* As the driver, lets `devices` reach a block's mapped pieces too. Unlocks. */
+enum ts_status ts_access_widen(struct ts_block *block, uint64_t devices, bool in_place_only);
 
 /* Not for the device's driver. Unlocks. */
 void ts_access_add_visitor(struct ts_device *device, int visitor);

@@ -2,13 +2,75 @@
 
 #include "shim/budget.h"
 #include "shim/frames.h"
+#include "shim/journal.h"
 #include "shim/move.h"
 #include "shim/mover.h"
 #include "shim/recorder.h"
 #include "shim/registry.h"
-#include "shim/tables.h"
+#include "shim/tensors.h"
 
 #include <stdlib.h>
+
+struct ts_block *ts_block_create(struct ts_device *device, void *context, enum ts_block_kind kind,
+                                 enum ts_route route, struct ts_span span, size_t pieces)
+{
+    struct ts_block *block = calloc(1, sizeof *block + pieces * sizeof block->pieces[0]);
+
+    if (block)
+        *block = (struct ts_block){
+            .kind = kind, .route = route, .span = span, .device = device, .context = context};
+    return block;
+}
+
+bool ts_block_enter(struct ts_block *block)
+{
+    struct ts_block *stale;
+
+    /* Memory that a graph or a pool gave up without our seeing it. */
+    while ((stale = ts_registry_overlap(block->span))) {
+        if (stale->handle)
+            ts_registry_remove(stale);
+        else
+            ts_block_retire(stale);
+    }
+    if (!ts_registry_add(block))
+        return false;
+    if (block->kind == TS_BLOCK_PIECES && block->route != TS_ROUTE_STREAM_ORDERED)
+        ts_block_try_paging(block);
+    return true;
+}
+
+enum ts_status ts_block_await_new(struct ts_block *block)
+{
+    uint64_t start = ts_now();
+    /* Until a tensor is reported in it, nothing says that every use of the block will be seen. */
+    enum ts_status status = ts_mover_await(block->device, ts_block_is_mapped, block);
+
+    if (block->device->engaged)
+        ts_record_wait(block->device->ordinal, start);
+    return status;
+}
+
+enum ts_status ts_block_keep_mapped(struct ts_block *block)
+{
+    ts_journal_close();
+    ts_ledger_keep(&block->device->planner.ledger, block->region, true);
+    return ts_mover_await(block->device, ts_block_is_mapped, block);
+}
+
+struct ts_span ts_block_extent(struct ts_block *block, uint64_t address)
+{
+    const struct ts_tensor *tensor =
+        block->kind == TS_BLOCK_PIECES ? ts_ledger_tensor_at(block->region, address) : NULL;
+
+    if (!tensor || !block->has_neighbours)
+        return block->span;
+
+    uint64_t start = ts_min(tensor->address, block->span.address);
+    uint64_t end = ts_max(tensor->address + tensor->bytes, ts_span_end(block->span));
+
+    return (struct ts_span){start, end - start};
+}
 
 bool ts_block_is_mapped(void *argument)
 {
@@ -27,7 +89,11 @@ void ts_block_try_paging(struct ts_block *block)
     enum ts_mode mode = ts_process.config.mode;
 
     /* Work is only known to have finished in the context that the mover shares. */
-    if (ts_process.uses_graphs || block->escaped || block->context != block->device->context)
+    if (block->escaped || !block->context || block->context != block->device->context ||
+        block->region->parked)
+        return;
+    /* Only tensors tell how far into its neighbours a pointer reaches. */
+    if (block->has_neighbours && (!block->has_tensors || block->region->opaque))
         return;
     if (mode == TS_MODE_PAGE && !block->has_tensors)
         ts_ledger_set_opaque(ledger, block->region, true);
@@ -37,7 +103,7 @@ void ts_block_try_paging(struct ts_block *block)
 
 void ts_block_name(struct ts_block *block, struct ts_span use)
 {
-    if (block->kind != TS_BLOCK_PIECES || ts_process.frozen)
+    if (block->kind != TS_BLOCK_PIECES)
         return;
 
     struct ts_ledger *ledger = &block->device->planner.ledger;
@@ -80,39 +146,78 @@ static bool is_held_by_a_launch(const struct ts_region *region)
     return false;
 }
 
-static void destroy_pieces(struct ts_block *block)
+static bool is_being_copied(const struct ts_block *block)
+{
+    for (size_t i = 0; i < block->region->unit_count; i++)
+        if (block->pieces[i].state == TS_PIECE_COPYING)
+            return true;
+    return false;
+}
+
+void ts_block_take_over(struct ts_block *block)
 {
     struct ts_device *device = block->device;
-    struct ts_region *region = block->region;
-    struct ts_span range = {region->address, region->bytes};
-    size_t count = region->unit_count;
 
     for (;;) {
         ts_mover_take_over(device);
-        ts_moves_drain(device);
-        if (!is_held_by_a_launch(region))
-            break;
+        /* Other blocks' moves go on, or freeing many small blocks would empty the lanes for each.
+         */
+        if (is_being_copied(block))
+            ts_moves_drain(device);
+        if (!is_held_by_a_launch(block->region))
+            return;
         ts_mover_hand_back(device);
         ts_wait(&device->changed, &ts_process.lock, TS_MS(1));
     }
-    ts_ledger_remove(&device->planner.ledger, region);
+}
 
-    for (size_t i = 0; i < count; i++) {
-        struct ts_piece *piece = &block->pieces[i];
+void ts_block_unmap(struct ts_block *block, bool keep_data)
+{
+    struct ts_device *device = block->device;
+    struct ts_region *region = block->region;
+    bool was_parked = region->parked;
 
-        ts_move_forget(device, piece);
-        ts_store_free(&device->store, &piece->slots);
+    /* First what needs no unlocking, so that the ledger never shows a state in between. */
+    ts_journal_close();
+    ts_ledger_keep(&device->planner.ledger, region, keep_data);
+    for (size_t i = 0; i < region->unit_count; i++) {
+        ts_move_forget(device, &block->pieces[i]);
+        ts_store_free(&device->store, &block->pieces[i].slots);
+        if (!keep_data)
+            ts_ledger_place(&device->planner.ledger, &region->units[i], TS_NOWHERE, true);
     }
-    for (size_t i = 0; i < count; i++) {
+    ts_ledger_park(&device->planner.ledger, region);
+
+    if (block->whole && !was_parked)
+        TS_UNLOCKED(device->vendor->unmap(region->address, region->bytes));
+    if (block->whole && !keep_data)
+        ts_frame_destroy(device, block->whole);
+    for (size_t i = 0; i < region->unit_count; i++) {
         struct ts_piece *piece = &block->pieces[i];
 
-        if (piece->state == TS_PIECE_MAPPED)
-            TS_UNLOCKED(
-                device->vendor->unmap(range.address + i * TS_UNIT_BYTES, piece->frame->bytes));
-        if (piece->frame)
+        if (piece->state == TS_PIECE_MAPPED && !block->whole)
+            TS_UNLOCKED(device->vendor->unmap(piece->unit->address, piece->unit->bytes));
+        piece->state = keep_data ? TS_PIECE_PARKED : TS_PIECE_EMPTY;
+        if (piece->frame && !keep_data && !block->whole)
             ts_frame_destroy(device, piece->frame);
+        if (!keep_data)
+            piece->frame = NULL;
     }
-    TS_UNLOCKED(device->vendor->unreserve(range.address, range.bytes));
+    if (!keep_data)
+        block->whole = NULL;
+}
+
+static void destroy_pieces(struct ts_block *block)
+{
+    struct ts_device *device = block->device;
+    struct ts_span range = {block->region->address, block->region->bytes};
+
+    ts_block_take_over(block);
+    ts_block_unmap(block, false);
+    ts_journal_close();
+    ts_ledger_remove(&device->planner.ledger, block->region);
+    if (block->route != TS_ROUTE_MAPPED)
+        TS_UNLOCKED(device->vendor->unreserve(range.address, range.bytes));
     ts_mover_hand_back(device);
 }
 
@@ -122,7 +227,7 @@ static void destroy_placed(struct ts_block *block)
     struct ts_visit visit;
 
     ts_unlock();
-    if (vendor->enter(block->context, &visit) == TS_OK) {
+    if (block->pinned.memory && vendor->enter(block->context, &visit) == TS_OK) {
         ts_pinned_destroy(vendor, &block->pinned);
         vendor->leave(&visit);
     }
@@ -134,12 +239,11 @@ static void destroy_placed(struct ts_block *block)
 
 void ts_block_destroy(struct ts_block *block)
 {
-    ts_tables_forget(block, block->span);
-    if (block->has_tensors)
-        block->device->tensor_block_bytes -= block->span.bytes;
+    ts_tensors_leave(block);
     switch (block->kind) {
     case TS_BLOCK_VENDOR:
-        ts_device_count_vendor(block->device, block->route, -(int64_t)block->span.bytes);
+        if (!block->is_second_mapping)
+            ts_device_count_vendor(block->device, block->route, -(int64_t)block->span.bytes);
         break;
     case TS_BLOCK_PLACED:
         destroy_placed(block);

@@ -13,7 +13,8 @@ enum ts_piece_state {
     TS_PIECE_MAPPED,  /* to `frame` */
     TS_PIECE_STORED,  /* in `slots` */
     TS_PIECE_COPYING, /* to `frame`, or to `slots` if it has none; or being unmapped */
-    TS_PIECE_FILLED   /* in `frame`, and waiting to be mapped */
+    TS_PIECE_FILLED,  /* in `frame`, and waiting to be mapped */
+    TS_PIECE_PARKED   /* in `frame`, while its block has no address */
 };
 
 /* The shim's side of a ledger unit. Only the device's driver changes anything but `uses`. */
@@ -48,13 +49,23 @@ struct ts_block {
     void *context;
     struct ts_table *tables;
     bool has_tensors; /* it is a framework's, and all data in it is in reported tensors */
-    bool is_borrowed; /* a framework has tensors in it, but others may keep data there too */
+    bool is_borrowed; /* there may be tensors in it, but other data too */
 
-    struct ts_pinned pinned; /* TS_BLOCK_PLACED */
+    uint64_t capture; /* the last that noted it */
+
+    /* TS_ROUTE_MAPPED. */
+    struct ts_handle *handle;
+    struct ts_span reservation;
+    bool is_second_mapping; /* the handle's own block accounts for the memory */
+
+    struct ts_pinned pinned; /* TS_BLOCK_PLACED; only its size if the route is TS_ROUTE_MAPPED */
 
     /* TS_BLOCK_PIECES. */
     struct ts_region *region;
-    bool escaped; /* reachable from outside: it never moves again */
+    bool escaped;              /* reachable from outside: it never moves again */
+    bool has_neighbours;       /* or may get some: see ts_ledger_join */
+    uint64_t readers, writers; /* the devices that the program has given access, one bit each */
+    struct ts_frame *whole;    /* if set, every piece's frame: see consolidate.h */
     uint64_t uses;
     struct ts_piece pieces[];
 };
@@ -79,6 +90,27 @@ static inline struct ts_block *ts_block_of(const struct ts_region *region)
     return ts_piece_of(&region->units[0])->block;
 }
 
+static inline bool ts_block_outlives_context(const struct ts_block *block)
+{
+    return block->route == TS_ROUTE_MAPPED || block->route == TS_ROUTE_STREAM_ORDERED;
+}
+
+/* Returns NULL when out of memory. */
+struct ts_block *ts_block_create(struct ts_device *device, void *context, enum ts_block_kind kind,
+                                 enum ts_route route, struct ts_span span, size_t pieces);
+/* Adds a block to the registry. Returns false when out of memory. Unlocks. */
+bool ts_block_enter(struct ts_block *block);
+/* Waits until a block that has just got its address is mapped. Unlocks. */
+enum ts_status ts_block_await_new(struct ts_block *block);
+
+/* Keeps a block of pieces, which no other thread may free, and waits until it is mapped. Unlocks.
+ */
+enum ts_status ts_block_keep_mapped(struct ts_block *block);
+
+/* What a bare pointer into the block stands for: the block, and the rest of a tensor that reaches
+ * beyond it. The journal must be closed. */
+struct ts_span ts_block_extent(struct ts_block *block, uint64_t address);
+
 /* Whether every piece of a TS_BLOCK_PIECES is mapped. Fits ts_mover_await. */
 bool ts_block_is_mapped(void *block);
 
@@ -93,6 +125,12 @@ struct ts_unit *ts_blocks_close_launch(struct ts_ledger *ledger);
 
 /* The tier that an address of the block is in, or will be in when it is next mapped. */
 enum ts_tier ts_block_tier_at(struct ts_block *block, uint64_t address);
+
+/* Makes the caller the driver, once no move and no launch has a hold on the block, which must not
+ * be in the registry. Unlocks. */
+void ts_block_take_over(struct ts_block *block);
+/* As that driver, unmaps the pieces. Without `keep_data` it also gives up their memory. Unlocks. */
+void ts_block_unmap(struct ts_block *block, bool keep_data);
 
 /* Frees a block that is not in the registry and that the device has finished with. Unlocks. */
 void ts_block_destroy(struct ts_block *block);

@@ -1,6 +1,8 @@
 /* The end of a context. The driver frees its allocations, but not memory that we mapped. */
+#include "shim/capture.h"
 #include "shim/frames.h"
 #include "shim/journal.h"
+#include "shim/message.h"
 #include "shim/move.h"
 #include "shim/mover.h"
 #include "shim/registry.h"
@@ -14,10 +16,42 @@ static struct ts_block *block_of_context(void *context)
     for (size_t i = ts_registry.count; i-- > 0;) {
         struct ts_block *block = ts_registry.entries[i].block;
 
-        if (block->context == context && block->route != TS_ROUTE_STREAM_ORDERED)
+        if (block->context == context && !ts_block_outlives_context(block))
             return block;
     }
     return NULL;
+}
+
+static bool are_orphans_mapped(void *argument)
+{
+    const struct ts_device *device = argument;
+    const struct ts_region *region;
+
+    DL_FOREACH (device->planner.ledger.regions, region)
+        if (!ts_block_of(region)->context && !region->parked &&
+            !ts_block_is_mapped(ts_block_of(region)))
+            return false;
+    return true;
+}
+
+/* Pools and the program's own mappings outlive a context, but the store does not. They stay mapped
+ * until the device has another. */
+static void orphan_survivors(struct ts_device *device, const void *context)
+{
+    struct ts_region *region;
+
+    ts_journal_close();
+    DL_FOREACH (device->planner.ledger.regions, region) {
+        if (ts_block_of(region)->context != context)
+            continue;
+        ts_block_of(region)->context = NULL;
+        device->has_orphans = true;
+        if (!region->parked)
+            ts_ledger_keep(&device->planner.ledger, region, true);
+    }
+    if (ts_mover_await(device, are_orphans_mapped, device) == TS_FULL)
+        ts_warn("no tier has room for memory that outlives its context on device %d",
+                device->ordinal);
 }
 
 static void close_lane(struct ts_device *device, struct ts_lane *lane)
@@ -31,14 +65,17 @@ static void close_lane(struct ts_device *device, struct ts_lane *lane)
  * caller is the driver. */
 static void leave_context(struct ts_device *device)
 {
-    struct ts_ledger *ledger = &device->planner.ledger;
+    const struct ts_region *region;
 
     ts_moves_drain(device);
     while (ts_store_shrink(device) || ts_frame_shed(device))
         continue;
     close_lane(device, &device->outbound);
     close_lane(device, &device->inbound);
-    device->context = ledger->regions ? ts_block_of(ledger->regions)->context : NULL;
+    device->context = NULL;
+    DL_FOREACH (device->planner.ledger.regions, region)
+        if (!device->context)
+            device->context = ts_block_of(region)->context;
     device->lost = false;
 }
 
@@ -60,10 +97,11 @@ static void free_everything_of(void *context)
 
     LL_FOREACH (ts_process.devices, device)
         if (ts_tickets_know(device, context))
-            ts_wait_for_context(device->vendor, context);
+            ts_wait_for_context(device, context);
     while ((block = block_of_context(context)))
         ts_block_retire(block);
     LL_FOREACH (ts_process.devices, device) {
+        orphan_survivors(device, context);
         ts_mover_take_over(device);
         ts_journal_close();
         ts_tickets_abandon(device, context);

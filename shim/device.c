@@ -59,6 +59,8 @@ struct ts_device *ts_device_get(const struct ts_origin *origin)
     device->facts = facts;
     device->facts.can_remap &= facts.granularity && TS_UNIT_BYTES % facts.granularity == 0;
     device->accessors = UINT64_C(1) << origin->device;
+    /* It has no earlier work that a capture would have had to fence. */
+    device->beside_capture = ts_process.captures;
     pthread_cond_init(&device->wake, NULL);
     pthread_cond_init(&device->changed, NULL);
     set_limits(device);
@@ -95,11 +97,12 @@ void ts_device_measure(struct ts_device *device)
 void ts_device_count_vendor(struct ts_device *device, enum ts_route route, int64_t bytes)
 {
     ts_record_held(TS_TIER_HBM, bytes);
-    /* The other routes cannot be tiered, and a limit on them could only make the program fail. */
-    if (route == TS_ROUTE_PLAIN || route == TS_ROUTE_PITCHED)
-        device->vendor_bytes += (uint64_t)bytes;
-    /* Pools and managed memory take theirs at other times, which the next measurement shows. */
-    if (bytes > 0 && route != TS_ROUTE_STREAM_ORDERED && route != TS_ROUTE_MANAGED)
+    /* The vendor's pools and managed memory take theirs at other times, which only the next
+     * measurement shows. */
+    if (route == TS_ROUTE_STREAM_ORDERED || route == TS_ROUTE_MANAGED)
+        return;
+    device->vendor_bytes += (uint64_t)bytes;
+    if (bytes > 0)
         device->ceiling = ts_less(device->ceiling, (uint64_t)bytes);
     ts_device_update_capacity(device);
 }
@@ -110,18 +113,4 @@ void ts_device_lose(struct ts_device *device, enum ts_status status)
     if (status == TS_FAULT)
         ts_notice_fault(device);
     pthread_cond_broadcast(&device->changed);
-}
-
-enum ts_status ts_wait_for_context(const struct ts_vendor *vendor, void *context)
-{
-    struct ts_visit visit;
-
-    ts_unlock();
-    enum ts_status status = vendor->enter(context, &visit);
-    if (status == TS_OK) {
-        status = vendor->synchronize();
-        vendor->leave(&visit);
-    }
-    ts_lock();
-    return status;
 }

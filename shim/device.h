@@ -26,6 +26,8 @@ struct ts_device {
     void *context;      /* the program's, shared by the mover; NULL before the first block */
     uint64_t accessors; /* one bit for each device that can use its memory */
     uint64_t visitors;  /* and for each that can use its pieces in place: see access.h */
+    bool has_orphans;   /* blocks that have outlived their context */
+    bool has_pools;     /* whose allocations are tensors that need no report */
     bool lost;          /* the context has failed: nothing moves, and nothing waits */
     bool has_unmapped;  /* a fault could be our doing */
 
@@ -48,7 +50,8 @@ struct ts_device {
     uint64_t last_retire; /* or when the device was last given work while idle */
     struct ts_guest *guests;
     unsigned copying_tickets;
-    unsigned gate; /* work may not be submitted while this is set */
+    bool beside_capture; /* its driver must not fence or wait for a whole context */
+    unsigned gate;       /* work may not be submitted while this is set */
     uint64_t rebalance_after;
 
     /* The driver's: see mover.h. */
@@ -62,7 +65,7 @@ struct ts_device {
     uint64_t last_progress;
     unsigned futile_steps; /* in a row, with a piece wanted and nothing under way */
     unsigned failed_moves; /* since the last copy that arrived */
-    bool stranded; /* a gate opened with pieces still unmapped, so work has to go on waiting */
+    bool stranded;        /* pieces that any work may touch are still unmapped, so all work waits */
     uint64_t starvations; /* how often wanted pieces found no room in any tier */
     bool announced;
 
@@ -93,8 +96,5 @@ void ts_device_count_vendor(struct ts_device *device, enum ts_route route, int64
 
 /* The context has failed with `status`. */
 void ts_device_lose(struct ts_device *device, enum ts_status status);
-
-/* Waits for all work of a context. Unlocks. */
-enum ts_status ts_wait_for_context(const struct ts_vendor *vendor, void *context);
 
 #endif

@@ -30,36 +30,43 @@ static void learn_of_shortage(struct ts_device *device, uint64_t bytes)
     ts_device_update_capacity(device);
 }
 
-struct ts_frame *ts_frame_create(struct ts_device *device, enum ts_tier tier, uint64_t bytes)
+struct ts_frame *ts_frame_adopt(struct ts_device *device, enum ts_tier tier, uint64_t handle,
+                                uint64_t bytes)
 {
-    struct ts_frame *frame = calloc(1, sizeof *frame);
+    struct ts_frame *frame = malloc(sizeof *frame);
 
-    if (!frame || (tier == TS_TIER_HOST && !take_host_memory(device, bytes))) {
-        free(frame);
+    if (!frame)
         return NULL;
-    }
-
-    enum ts_status status =
-        TS_UNLOCKED(device->vendor->create(device->ordinal, tier, bytes, &frame->handle));
-
-    if (status != TS_OK) {
-        ts_info("cannot get %s of %s: %s", ts_size_text(bytes).text, ts_tier_name(tier),
-                device->vendor->last_error());
-        free(frame);
-        if (tier == TS_TIER_HOST)
-            ts_budget_return(device, bytes);
-        if (status == TS_FAULT)
-            ts_device_lose(device, status);
-        else if (status == TS_FULL && tier == TS_TIER_HBM)
-            learn_of_shortage(device, bytes);
-        return NULL;
-    }
-    frame->tier = tier;
-    frame->bytes = bytes;
+    *frame = (struct ts_frame){.handle = handle, .bytes = bytes, .tier = tier};
     *(tier == TS_TIER_HBM ? &device->frame_bytes : &device->in_place_bytes) += bytes;
     if (tier == TS_TIER_HOST)
         ts_record_pinned(tier, (int64_t)bytes);
     ts_record_held(tier, (int64_t)bytes);
+    return frame;
+}
+
+struct ts_frame *ts_frame_create(struct ts_device *device, enum ts_tier tier, uint64_t bytes)
+{
+    struct ts_frame *frame = NULL;
+    uint64_t handle;
+
+    if (tier == TS_TIER_HOST && !take_host_memory(device, bytes))
+        return NULL;
+
+    enum ts_status status =
+        TS_UNLOCKED(device->vendor->create(device->ordinal, tier, bytes, &handle));
+
+    if (status != TS_OK)
+        ts_info("cannot get %s of %s: %s", ts_size_text(bytes).text, ts_tier_name(tier),
+                device->vendor->last_error());
+    else if (!(frame = ts_frame_adopt(device, tier, handle, bytes)))
+        TS_UNLOCKED(device->vendor->release(handle));
+    if (!frame && tier == TS_TIER_HOST)
+        ts_budget_return(device, bytes);
+    if (status == TS_FAULT)
+        ts_device_lose(device, status);
+    else if (status == TS_FULL && tier == TS_TIER_HBM)
+        learn_of_shortage(device, bytes);
     return frame;
 }
 

@@ -18,6 +18,10 @@ struct ts_frame {
 
 /* Returns NULL if the driver or, for TS_TIER_HOST, the budget refuses. */
 struct ts_frame *ts_frame_create(struct ts_device *device, enum ts_tier tier, uint64_t bytes);
+/* Makes a frame of memory that was created otherwise. Returns NULL when out of memory. Does not
+ * unlock. */
+struct ts_frame *ts_frame_adopt(struct ts_device *device, enum ts_tier tier, uint64_t handle,
+                                uint64_t bytes);
 void ts_frame_destroy(struct ts_device *device, struct ts_frame *frame);
 
 /* Maps a frame at `address` for `accessors`, or leaves the address unmapped and returns false. */

@@ -4,6 +4,7 @@
 #include "shim/registry.h"
 #include "shim/tables.h"
 #include "shim/tensors.h"
+#include "shim/tickets.h"
 
 #include <string.h>
 
@@ -39,6 +40,9 @@ static void replay(const struct ts_entry *entry)
     case TS_ENTRY_TENSOR:
         ts_tensors_apply(entry->address, entry->bytes, replayed_reserved);
         break;
+    case TS_ENTRY_POOLED:
+        ts_tensors_apply_pooled(entry->address, entry->bytes);
+        break;
     case TS_ENTRY_RESERVED:
         replayed_reserved = entry->address;
         break;
@@ -50,6 +54,11 @@ static void replay_all(void)
     for (size_t i = 0; i < ts_journal.count; i++)
         replay(&ts_journal.entries[i]);
     ts_journal.count = 0;
+}
+
+static bool is_birth_or_death(const struct ts_entry *entry)
+{
+    return entry->kind == TS_ENTRY_TENSOR || entry->kind == TS_ENTRY_POOLED;
 }
 
 /* A block's first report tells whose it is, and has to reach the ledger. */
@@ -70,7 +79,7 @@ static void cancel_pairs(struct ts_entry *entries, size_t count)
     for (size_t i = 0; i < count; i++) {
         struct ts_entry *entry = &entries[i];
 
-        if (entry->kind != TS_ENTRY_TENSOR)
+        if (!is_birth_or_death(entry))
             continue;
 
         uint16_t *slot =
@@ -79,9 +88,8 @@ static void cancel_pairs(struct ts_entry *entries, size_t count)
 
         if (entry->bytes > 0)
             *slot = (uint16_t)i;
-        else if (birth < entry && birth->kind == TS_ENTRY_TENSOR &&
-                 birth->address == entry->address && birth->bytes == -entry->bytes &&
-                 !is_first_report(entry->address))
+        else if (birth < entry && birth->kind == entry->kind && birth->address == entry->address &&
+                 birth->bytes == -entry->bytes && !is_first_report(entry->address))
             birth->bytes = entry->bytes = 0;
     }
 }
@@ -94,7 +102,7 @@ static void thin_out(void)
     cancel_pairs(ts_journal.entries, old);
     for (const struct ts_entry *entry = ts_journal.entries; entry < ts_journal.entries + old;
          entry++)
-        if (entry->kind == TS_ENTRY_RESERVED || (entry->kind == TS_ENTRY_TENSOR && entry->bytes))
+        if (entry->kind == TS_ENTRY_RESERVED || (is_birth_or_death(entry) && entry->bytes))
             replay(entry);
     memmove(ts_journal.entries, ts_journal.entries + old, KEPT_WHOLE * sizeof(struct ts_entry));
     ts_journal.count = KEPT_WHOLE;
@@ -119,7 +127,8 @@ void ts_journal_try_opening(void *context)
 {
     const struct ts_device *device = ts_process.devices;
 
-    if (!device->next && !device->engaged && !ts_tables_exist() && !ts_recording_fully())
+    if (!device->next && !ts_tickets_are_fenced(device) && !device->engaged && !ts_tables_exist() &&
+        !ts_recording_fully())
         ts_journal.context = context;
 }
 

@@ -19,6 +19,7 @@ enum ts_entry_kind {
     TS_ENTRY_USE,     /* a pointer (no bytes) or a range */
     TS_ENTRY_LAUNCH,  /* the uses since the last one were a launch's */
     TS_ENTRY_TENSOR,  /* a birth or, with negative bytes, a death */
+    TS_ENTRY_POOLED,  /* the same, in a pool of ours */
     TS_ENTRY_RESERVED /* the framework's reserved bytes are now `address` */
 };
 

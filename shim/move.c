@@ -101,10 +101,10 @@ static enum ts_status queue_copies(const struct ts_device *device, const struct 
     return status;
 }
 
-/* With no fence to go by, nothing of the copy may be reused until the whole device is idle. */
-static void wait_blindly(struct ts_device *device, struct ts_piece *piece)
+/* With no fence to go by, nothing of the copy may be reused until its whole lane is idle. */
+static void wait_blindly(struct ts_device *device, struct ts_piece *piece, struct ts_lane *lane)
 {
-    enum ts_status status = TS_UNLOCKED(device->vendor->synchronize());
+    enum ts_status status = TS_UNLOCKED(device->vendor->stream_synchronize(lane->stream));
 
     if (status != TS_OK) {
         ts_device_lose(device, status);
@@ -124,11 +124,21 @@ static void start_copy(struct ts_device *device, struct ts_piece *piece, struct 
     ts_lock();
     if (!fenced) {
         piece->fence = NULL;
-        wait_blindly(device, piece);
+        wait_blindly(device, piece, lane);
     }
     lane->burst = (lane->pieces ? lane->burst : 0) + piece->unit->bytes;
     DL_APPEND(lane->pieces, piece);
     lane->bytes += piece->unit->bytes;
+}
+
+bool ts_lane_open(struct ts_device *device, struct ts_lane *lane)
+{
+    return lane->stream || TS_UNLOCKED(device->vendor->stream_create(&lane->stream)) == TS_OK;
+}
+
+void ts_move_map_again(struct ts_device *device, struct ts_piece *piece)
+{
+    set_state(device, piece, TS_PIECE_FILLED);
 }
 
 bool ts_move_start(struct ts_device *device, struct ts_piece *piece, struct ts_frame *frame)
@@ -146,8 +156,7 @@ bool ts_move_start(struct ts_device *device, struct ts_piece *piece, struct ts_f
         ts_store_allocate(&device->store, source->bytes, &piece->slots);
     set_state(device, piece, TS_PIECE_COPYING);
 
-    if ((!lane->stream && TS_UNLOCKED(device->vendor->stream_create(&lane->stream)) != TS_OK) ||
-        (frame && !ts_frame_make_alias(device, frame)) ||
+    if (!ts_lane_open(device, lane) || (frame && !ts_frame_make_alias(device, frame)) ||
         (source && (!ts_frame_make_alias(device, source) || !unmap(device, piece)))) {
         go_back(device, piece, TS_PIECE_MAPPED);
         return false;
@@ -175,7 +184,7 @@ bool ts_move_drop(struct ts_device *device, struct ts_piece *piece)
     return true;
 }
 
-static bool copy_has_ended(struct ts_device *device, struct ts_piece *piece)
+static bool copy_has_ended(struct ts_device *device, struct ts_piece *piece, struct ts_lane *lane)
 {
     if (!piece->fence)
         return true;
@@ -185,7 +194,7 @@ static bool copy_has_ended(struct ts_device *device, struct ts_piece *piece)
     if (status == TS_PENDING)
         return false;
     if (status != TS_OK)
-        wait_blindly(device, piece);
+        wait_blindly(device, piece, lane);
     ts_unlock();
     device->vendor->fence_release(piece->fence);
     ts_lock();
@@ -198,7 +207,7 @@ static bool poll_lane(struct ts_device *device, struct ts_lane *lane)
     struct ts_piece *piece;
     bool any = false;
 
-    while ((piece = lane->pieces) && copy_has_ended(device, piece)) {
+    while ((piece = lane->pieces) && copy_has_ended(device, piece, lane)) {
         DL_DELETE(lane->pieces, piece);
         lane->bytes -= piece->unit->bytes;
         any |= !piece->failed;
@@ -228,8 +237,7 @@ bool ts_move_map_next(struct ts_device *device)
 {
     struct ts_piece *piece = device->filled;
 
-    if (!piece || !ts_frame_map(device, piece->frame, piece->unit->address,
-                                ts_access_to(device, piece->frame)))
+    if (!piece || !ts_frame_map(device, piece->frame, piece->unit->address, ts_access_to(piece)))
         return false;
     DL_DELETE(device->filled, piece);
     if (piece->frame->tier == TS_TIER_HOST)

@@ -12,6 +12,13 @@
  * NULL, a mapped piece into the store, which must have room. Returns whether it started. */
 bool ts_move_start(struct ts_device *device, struct ts_piece *piece, struct ts_frame *frame);
 
+/* Gives the lane its stream, if it has none. */
+bool ts_lane_open(struct ts_device *device, struct ts_lane *lane);
+
+/* Has a piece mapped whose frame holds its data, and whose address has no mapping. Does not unlock.
+ */
+void ts_move_map_again(struct ts_device *device, struct ts_piece *piece);
+
 /* Gives up a dead piece's memory, wherever it is. */
 bool ts_move_drop(struct ts_device *device, struct ts_piece *piece);
 

@@ -41,6 +41,35 @@ void ts_mover_take_over(struct ts_device *device)
         context && TS_UNLOCKED(device->vendor->enter(context, &device->visit)) == TS_OK;
 }
 
+bool ts_mover_take_over_in(struct ts_device *device, void *context)
+{
+    struct ts_region *region;
+
+    ts_mover_take_over(device);
+    /* Only now is it certain that the mover's context is not just ending. */
+    while (!device->context) {
+        device->context = context;
+        ts_mover_hand_back(device);
+        if (!context)
+            return false;
+        ts_mover_take_over(device);
+    }
+    if (!device->has_orphans)
+        return true;
+    device->has_orphans = false;
+    ts_journal_close();
+    DL_FOREACH (device->planner.ledger.regions, region) {
+        struct ts_block *block = ts_block_of(region);
+
+        if (!block->context) {
+            block->context = device->context;
+            if (block->has_tensors)
+                ts_block_try_paging(block);
+        }
+    }
+    return true;
+}
+
 void ts_mover_hand_back(struct ts_device *device)
 {
     if (device->visiting) {
@@ -56,7 +85,7 @@ void ts_mover_hand_back(struct ts_device *device)
 static bool expects_more(const struct ts_device *device)
 {
     return device->context && !device->lost &&
-           ((device->tickets && !ts_process.frozen) || ts_moves_pending(device) ||
+           ((device->tickets && ts_tickets_are_fenced(device)) || ts_moves_pending(device) ||
             device->planner.ledger.queues.wanted_bytes);
 }
 
@@ -107,7 +136,7 @@ bool ts_mover_engage(struct ts_device *device)
     if (device->engaged)
         return true;
     ts_journal_close();
-    if (!ts_process.frozen && !ts_tickets_fence_everything(device))
+    if (!ts_tickets_fence_everything(device))
         return false;
     device->engaged = true;
     device->last_progress = ts_now();

@@ -19,6 +19,10 @@
 void ts_mover_take_over(struct ts_device *device);
 void ts_mover_hand_back(struct ts_device *device);
 
+/* Takes over too, and gives the mover `context` if it has none. Returns false, and is not the
+ * driver, if that is NULL as well. */
+bool ts_mover_take_over_in(struct ts_device *device, void *context);
+
 /* Waits, not as the driver, until done(argument) holds. Returns TS_FULL if wanted pieces found no
  * room in any tier, and TS_FAILED if the device is lost. Unlocks. */
 enum ts_status ts_mover_await(struct ts_device *device, bool (*done)(void *), void *argument);

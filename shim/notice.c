@@ -13,11 +13,10 @@ void ts_notice_spilling(struct ts_device *device)
     if (device->announced)
         return;
     device->announced = true;
-    if (ts_process.uses_graphs)
-        how = "the rest stays in host memory, which is slow: graphs are not tiered";
-    else if (ts_process.config.mode == TS_MODE_SAFE)
+    if (ts_process.config.mode == TS_MODE_SAFE)
         how = "the coldest memory is now used in place in host memory (safe mode)";
-    else if (ts_process.config.mode == TS_MODE_AUTO && !ts_process.sees_tensors)
+    else if (ts_process.config.mode == TS_MODE_AUTO && !ts_process.sees_tensors &&
+             !device->has_pools)
         how = "this program reports no tensors, so the coldest memory is now used in place in host "
               "memory (safe mode); TIERSHIM_MODE=page may be much faster";
     ts_warn("device %d is full at %s; %s", device->ordinal,

@@ -19,8 +19,7 @@ struct ts_process {
 
     bool sees_tensors;      /* a framework has reported one */
     bool distrusts_tensors; /* its reports have not added up */
-    bool uses_graphs;       /* nothing may be unmapped any more */
-    atomic_bool frozen;     /* and everything is mapped; read without the lock */
+    atomic_uint captures;   /* open now; also read without the lock */
     bool exiting;
 };
 

@@ -2,11 +2,11 @@
 
 #include "policy/heat.h"
 #include "shim/frames.h"
+#include "shim/gate.h"
 #include "shim/move.h"
 #include "shim/mover.h"
 #include "shim/notice.h"
 #include "shim/step.h"
-#include "shim/tickets.h"
 
 #include <stdlib.h>
 #include <utlist.h>
@@ -74,33 +74,6 @@ static void cool_down(struct ts_device *device)
         for (size_t i = 0; i < region->unit_count; i++)
             block->pieces[i].uses /= 2;
     }
-}
-
-static bool has_no_tickets(void *device)
-{
-    return !((struct ts_device *)device)->tickets;
-}
-
-static bool has_no_moves(void *device)
-{
-    return !ts_moves_pending(device);
-}
-
-/* The caller opens the gate again, whatever this returns. */
-static bool close_gate_and_drain(struct ts_device *device)
-{
-    device->gate++;
-    /* First the work that we know of, as the second fence may be a wait without a deadline. */
-    return ts_mover_drive(device, has_no_tickets, device, DRAIN_DEADLINE) &&
-           ts_tickets_fence_everything(device) &&
-           ts_mover_drive(device, has_no_tickets, device, DRAIN_DEADLINE);
-}
-
-static void open_gate(struct ts_device *device)
-{
-    device->stranded = !ts_mover_drive(device, has_no_moves, device, TS_STALL);
-    device->gate--;
-    pthread_cond_broadcast(&device->changed);
 }
 
 static bool demote(struct ts_device *device, struct ts_piece *piece)
@@ -176,7 +149,7 @@ void ts_rebalance(struct ts_device *device)
     const struct ts_planner *planner = &device->planner;
     uint64_t start = ts_now();
 
-    if (start < device->rebalance_after || ts_process.uses_graphs || device->lost)
+    if (start < device->rebalance_after || ts_process.captures || device->lost)
         return;
     device->rebalance_after = UINT64_MAX;
     ts_mover_take_over(device);
@@ -187,13 +160,13 @@ void ts_rebalance(struct ts_device *device)
                                                               planner->ledger.queues.wanted_bytes);
     struct ts_exchange plan = {0};
 
-    if (list.count && !ts_process.uses_graphs)
+    if (list.count && !ts_process.captures)
         plan = ts_heat_exchange(list.pieces, list.count, room, MOST_PROMOTED);
     cool_down(device);
     if (plan.promoted) {
-        if (close_gate_and_drain(device))
+        if (ts_gate_close(device, DRAIN_DEADLINE))
             exchange(device, list, plan);
-        open_gate(device);
+        ts_gate_open(device);
     }
     free(list.pieces);
     device->rebalance_after = ts_now() + ts_max(LEAST_PAUSE, (ts_now() - start) * PAUSE_FACTOR);
@@ -202,10 +175,10 @@ void ts_rebalance(struct ts_device *device)
 
 bool ts_demote(struct ts_device *device, uint64_t bytes)
 {
-    if (!bytes || ts_process.uses_graphs)
+    if (!bytes || ts_process.captures)
         return true;
 
-    bool drained = close_gate_and_drain(device);
+    bool drained = ts_gate_close(device, DRAIN_DEADLINE);
 
     if (drained) {
         struct candidates list = list_candidates(device, false);
@@ -217,6 +190,6 @@ bool ts_demote(struct ts_device *device, uint64_t bytes)
                 bytes = ts_less(bytes, list.pieces[i].bytes);
         free(list.pieces);
     }
-    open_gate(device);
+    ts_gate_open(device);
     return drained;
 }

@@ -49,8 +49,7 @@ bool ts_registry_add(struct ts_block *block)
     all->entries[at] = entry;
     all->bounds.low = all->bounds.extent ? ts_min(all->bounds.low, entry.address) : entry.address;
     all->bounds.extent = high - all->bounds.low;
-    if (!block->id)
-        block->id = ++last_id;
+    block->id = ++last_id;
     return true;
 }
 
@@ -67,7 +66,8 @@ struct ts_block *ts_registry_overlap(struct ts_span span)
 {
     size_t at = position(span.address);
 
-    if (at == ts_registry.count || ts_registry.entries[at].address >= span.address + span.bytes)
+    if (!span.bytes || at == ts_registry.count ||
+        ts_registry.entries[at].address >= span.address + span.bytes)
         return NULL;
     return ts_registry.entries[at].block;
 }

@@ -3,6 +3,7 @@
 #define TS_SHIM_REGISTRY_H
 
 #include "shim/block.h"
+#include "shim/process.h"
 
 struct ts_bounds {
     uint64_t low, extent;
@@ -19,12 +20,26 @@ struct ts_registry {
 
 extern struct ts_registry ts_registry;
 
-/* Gives the block its id. Returns false when out of memory. */
+/* Gives the block a new id. Returns false when out of memory. */
 bool ts_registry_add(struct ts_block *block);
 void ts_registry_remove(const struct ts_block *block);
 
 /* The lowest block that overlaps the span, or NULL. */
 struct ts_block *ts_registry_overlap(struct ts_span span);
+
+/* Visits the blocks that overlap a span, in order. The body may unlock, but not free `block`. */
+#define TS_FOR_BLOCKS(block, range)                                       \
+    for (struct ts_block * (block) = ts_registry_overlap(range); (block); \
+         (block) = ts_registry_next(block, range))
+
+static inline struct ts_block *ts_registry_next(const struct ts_block *block, struct ts_span range)
+{
+    uint64_t end = ts_span_end(block->span);
+
+    return end < ts_span_end(range)
+               ? ts_registry_overlap((struct ts_span){end, ts_span_end(range) - end})
+               : NULL;
+}
 
 /* Most words of a kernel's arguments are no address at all, and cost only this comparison. */
 static inline bool ts_bounds_hold(struct ts_bounds bounds, uint64_t address)

@@ -36,7 +36,7 @@ static bool awaits_device(const struct ts_device *device)
 {
     uint64_t patience = device->planner.spilling ? TS_STALL : TS_LONG_STALL;
 
-    return device->engaged && device->tickets && !ts_process.frozen && !device->filled &&
+    return device->engaged && device->tickets && !device->filled &&
            ts_now() < device->last_retire + patience;
 }
 

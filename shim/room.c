@@ -86,7 +86,7 @@ static enum ts_status shrink_to_capacity(struct ts_device *device)
             ts_mover_drive(device, is_within_capacity, device, TS_STALL);
         else /* Let held launches through: a kernel may be waiting for one. */
             ts_wait(&device->wake, &ts_process.lock, TS_MS(1));
-        may_help = !drained || (device->tickets && !ts_process.uses_graphs);
+        may_help = !drained || (device->tickets && !ts_process.captures);
     }
     return is_within_capacity(device) ? TS_OK : TS_PENDING;
 }

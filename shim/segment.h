@@ -7,8 +7,8 @@
 #include "shim/device.h"
 
 /* Makes a mapped block where `placement` says, with the route TS_ROUTE_STREAM_ORDERED. It outlives
- * its context. One that `is_small` is for allocations up to manage_above, and never moves. Returns
- * TS_PASS if such memory is the vendor's to allocate. Unlocks. */
+ * its context. One that `is_small` is for allocations up to manage_above, and is never paged.
+ * Returns TS_PASS if such memory is the vendor's to allocate. Unlocks. */
 enum ts_status ts_segment_create(const struct ts_origin *origin,
                                  const struct ts_placement *placement, bool is_small,
                                  uint64_t bytes, struct ts_block **segment);

@@ -24,21 +24,22 @@ bool ts_enter_if_started(void);
 
 /* ---- Allocation ---- */
 
-/* TS_OK: *address is mapped. TS_FULL: return the vendor's out-of-memory code. TS_PASS: call the
- * driver, and then ts_vendor_allocated if that succeeds. */
-enum ts_status ts_allocate(const struct ts_origin *origin, uint64_t bytes, uint64_t *address);
-
-/* Ways to get device memory. All but the first are recorded and not tiered. Traces store these
- * numbers: only append. */
+/* Ways to get device memory. Traces store these numbers: only append. */
 enum ts_route {
     TS_ROUTE_PLAIN,
     TS_ROUTE_PITCHED,
-    TS_ROUTE_STREAM_ORDERED,
-    TS_ROUTE_MAPPED, /* the program's own physical memory: `address` is its handle */
-    TS_ROUTE_MANAGED,
+    TS_ROUTE_STREAM_ORDERED, /* see pool.h */
+    TS_ROUTE_MAPPED,         /* the program's own physical memory: see mapping.h */
+    TS_ROUTE_MANAGED,        /* recorded, and never tiered */
     TS_ROUTE_COUNT
 };
 
+/* For the first two routes. TS_OK: *address is mapped. TS_FULL: return the vendor's out-of-memory
+ * code. TS_PASS: call the driver, and then ts_vendor_allocated if that succeeds. */
+enum ts_status ts_allocate(const struct ts_origin *origin, enum ts_route route, uint64_t bytes,
+                           uint64_t *address);
+
+/* For every route but TS_ROUTE_MAPPED. */
 void ts_vendor_allocated(const struct ts_origin *origin, enum ts_route route, uint64_t address,
                          uint64_t bytes);
 
@@ -46,8 +47,6 @@ void ts_vendor_allocated(const struct ts_origin *origin, enum ts_route route, ui
  * the driver must not be called. TS_PASS: it is the vendor's, and now forgotten. Otherwise the
  * wait failed, and the memory is as it was. */
 enum ts_status ts_free(uint64_t address);
-/* Call before the driver releases a handle that may have come by TS_ROUTE_MAPPED. */
-void ts_vendor_releasing(uint64_t handle);
 
 /* Call when the driver ran out of device memory; `bytes` is what it wanted, or 0 if unknown.
  * Returns true if memory was given back to the driver, so that the call is worth repeating. */
@@ -59,6 +58,11 @@ struct ts_span {
     uint64_t address;
     uint64_t bytes;
 };
+
+static inline uint64_t ts_span_end(struct ts_span span)
+{
+    return span.address + span.bytes;
+}
 
 /* One copy of the program's. A strided end's span runs from its first byte to its last. */
 struct ts_copy {
@@ -109,14 +113,19 @@ struct ts_allocation {
     uint64_t bytes; /* as requested */
     uint64_t id;    /* never reused */
     int device;
-    void *context;
+    void *context; /* NULL for memory that belongs to none */
+    enum ts_route route;
+    uint64_t readers; /* one bit for each device that the program gave access to this mapping */
+    struct ts_span reservation; /* what a mapping lies in; for any other, the allocation itself */
 };
 
 /* True if `address` lies in an allocation that tiershim made, whatever its state. Never waits. */
 bool ts_find_allocation(uint64_t address, struct ts_allocation *found);
 
-/* Turns the driver's figures into those the program should see. free_bytes may be NULL. */
-void ts_adjust_memory_info(const struct ts_vendor *vendor, int device, uint64_t *free_bytes,
+/* The total that the program should be told of. It needs no ts_enter, and starts nothing. */
+uint64_t ts_reported_total(uint64_t total_bytes);
+/* Turns the driver's figures into those the program should see. */
+void ts_adjust_memory_info(const struct ts_origin *origin, uint64_t *free_bytes,
                            uint64_t *total_bytes);
 
 /* ---- What ends paging ---- */

@@ -131,6 +131,9 @@ static bool tidy_up(struct ts_device *device)
     while ((unit = ts_queue_first(queues_of(device), TS_QUEUE_LITTER)) &&
            ts_move_drop(device, ts_piece_of(unit)))
         any = true;
+    while (planner->evicts_all && (unit = ts_plan_next_drop(planner, NULL)) &&
+           ts_move_drop(device, ts_piece_of(unit)))
+        any = true;
     while (device->frame_bytes > planner->spilling_capacity &&
            (ts_frame_shed(device) ||
             ((unit = ts_plan_next_drop(planner, NULL)) && ts_move_drop(device, ts_piece_of(unit)))))
@@ -169,7 +172,7 @@ bool ts_step(struct ts_device *device)
      * dry while anything waits to be mapped; the backlog then clears in 30 microseconds each. */
     if (device->filled)
         progressed |= ts_move_map_next(device);
-    device->stranded &= ts_moves_pending(device);
+    device->stranded &= ts_moves_pending(device) || queues_of(device)->wanted_bytes;
     if (!device->filled && device->engaged)
         progressed |= send_out(device);
 

@@ -1,5 +1,6 @@
 #include "shim/tensors.h"
 
+#include "shim/capture.h"
 #include "shim/journal.h"
 #include "shim/message.h"
 #include "shim/recorder.h"
@@ -8,9 +9,24 @@
 
 #include <utlist.h>
 
-/* A missed birth would have live data dropped as dead. From now on every block that holds tensors
- * is one tensor that never dies. */
-static void distrust(void)
+static bool is_a_frameworks(const struct ts_block *block)
+{
+    return block->has_tensors && block->route != TS_ROUTE_STREAM_ORDERED;
+}
+
+static void make_opaque(struct ts_block *block)
+{
+    struct ts_device *device = block->device;
+
+    ts_ledger_set_opaque(&device->planner.ledger, block->region, true);
+    if (block->has_neighbours && !block->region->kept) {
+        ts_ledger_keep(&device->planner.ledger, block->region, true);
+        device->stranded = device->engaged;
+    }
+}
+
+/* A missed birth would have live data dropped as dead. */
+void ts_tensors_distrust(void)
 {
     struct ts_device *device;
     struct ts_region *region;
@@ -22,8 +38,8 @@ static void distrust(void)
             "live: spilling moves more than it would have to");
     LL_FOREACH (ts_process.devices, device)
         DL_FOREACH (device->planner.ledger.regions, region)
-            if (ts_block_of(region)->has_tensors)
-                ts_ledger_set_opaque(&device->planner.ledger, region, true);
+            if (is_a_frameworks(ts_block_of(region)))
+                make_opaque(ts_block_of(region));
 }
 
 /* A framework can be given part of another library's pool, and the rest of that is not dead. Its
@@ -32,7 +48,8 @@ static void meet(struct ts_block *block, uint64_t address, int64_t bytes, uint64
 {
     struct ts_device *device = block->device;
 
-    block->is_borrowed = bytes < 0 || address != block->span.address ||
+    block->is_borrowed = bytes < 0 || address > block->span.address ||
+                         (address < block->span.address && block->route != TS_ROUTE_MAPPED) ||
                          device->tensor_block_bytes + block->span.bytes > reserved;
     if (block->is_borrowed)
         return;
@@ -53,18 +70,69 @@ static bool fits_ledger(struct ts_block *block, uint64_t address, int64_t bytes)
                      : ts_ledger_death(ledger, block->region, address, -(uint64_t)bytes);
 }
 
+/* A tensor must be in the ledger for all of its extent or for none of it. */
+static bool is_in_ledger(const struct ts_block *block)
+{
+    return block->kind == TS_BLOCK_PIECES && block->has_tensors;
+}
+
+static struct ts_span span_of(uint64_t address, int64_t bytes)
+{
+    return (struct ts_span){address, bytes < 0 ? -(uint64_t)bytes : (uint64_t)bytes};
+}
+
+static void see_in(struct ts_block *block, uint64_t address, int64_t bytes)
+{
+    if (block->tables && bytes < 0)
+        ts_tables_forget(block, span_of(address, bytes));
+    if (ts_process.captures)
+        ts_capture_note(block);
+}
+
 void ts_tensors_apply(uint64_t address, int64_t bytes, uint64_t reserved)
 {
-    struct ts_block *block = ts_registry_find(address);
+    struct ts_span span = span_of(address, bytes);
+    struct ts_block *first = NULL;
+    bool is_mixed = false;
 
-    if (!block)
+    TS_FOR_BLOCKS(block, span)
+    {
+        if (block->route == TS_ROUTE_STREAM_ORDERED)
+            return;
+        if (!block->has_tensors && !block->is_borrowed)
+            meet(block, address, bytes, reserved);
+        see_in(block, address, bytes);
+        first = first ? first : block;
+        is_mixed |= is_in_ledger(block) != is_in_ledger(first);
+    }
+    if (is_mixed || (first && is_in_ledger(first) &&
+                     (address < first->span.address || !fits_ledger(first, address, bytes))))
+        ts_tensors_distrust();
+}
+
+void ts_tensors_apply_pooled(uint64_t address, int64_t bytes)
+{
+    struct ts_block *segment = ts_registry_find(address);
+
+    if (!segment)
         return;
-    if (!block->has_tensors && !block->is_borrowed)
-        meet(block, address, bytes, reserved);
-    if (block->tables && bytes < 0)
-        ts_tables_forget(block, (struct ts_span){address, -(uint64_t)bytes});
-    if (block->kind == TS_BLOCK_PIECES && block->has_tensors && !fits_ledger(block, address, bytes))
-        distrust();
+    see_in(segment, address, bytes);
+    if (segment->kind != TS_BLOCK_PIECES || segment->is_borrowed)
+        return;
+    /* One that fails makes the segment opaque, which is all that is needed. */
+    fits_ledger(segment, address, bytes);
+    if (!segment->has_tensors) {
+        segment->has_tensors = segment->device->has_pools = true;
+        ts_block_try_paging(segment);
+    }
+}
+
+void ts_tensors_leave(struct ts_block *block)
+{
+    ts_tables_forget(block, (struct ts_span){0, UINT64_MAX});
+    if (is_a_frameworks(block))
+        block->device->tensor_block_bytes -= block->span.bytes;
+    block->has_tensors = block->is_borrowed = false;
 }
 
 void ts_tensor_event(int device, uint64_t address, int64_t bytes, uint64_t live, uint64_t reserved)
@@ -81,7 +149,9 @@ void ts_tensor_event(int device, uint64_t address, int64_t bytes, uint64_t live,
         ts_tensors_apply(address, bytes, reserved);
         ts_record_tensor(device, address, bytes);
     }
-    if ((sums[device] += (uint64_t)bytes) != live)
-        distrust();
+    if ((sums[device] += (uint64_t)bytes) != live && !ts_process.distrusts_tensors) {
+        ts_journal_close();
+        ts_tensors_distrust();
+    }
     ts_unlock();
 }

@@ -51,11 +51,6 @@ static void discard(struct ts_ticket *ticket)
     }
 }
 
-static bool needs_fences(const struct ts_device *device)
-{
-    return device->engaged && !device->lost && !ts_process.frozen;
-}
-
 static struct ts_guest *find_guest(const struct ts_device *device, const void *context)
 {
     struct ts_guest *guest;
@@ -90,7 +85,7 @@ struct ts_ticket *ts_ticket_open(struct ts_device *device, const struct ts_work 
     device->copying_tickets += ticket->crosses_link;
     ticket->submission = ts_ledger_submit(&device->planner.ledger);
     /* The time that the device stood idle is no stall. */
-    if (!device->tickets && device->engaged)
+    if (!device->tickets && ts_tickets_are_fenced(device))
         device->last_progress = device->last_retire = ts_now();
     DL_APPEND(device->tickets, ticket);
     return ticket;
@@ -102,10 +97,10 @@ void ts_ticket_close(struct ts_ticket *ticket, const struct ts_work *work, bool 
 
     /* If the device engages after this test, the fence that it then puts on everything is recorded
      * after this work was submitted. */
-    if (submitted && needs_fences(ticket->device) &&
+    if (submitted && ts_tickets_are_fenced(ticket->device) &&
         TS_UNLOCKED(work->origin.vendor->fence_record(work->stream, &fence)) == TS_OK)
         ticket->fence = fence;
-    if (!submitted || !needs_fences(ticket->device))
+    if (!submitted || !ts_tickets_are_fenced(ticket->device))
         discard(ticket);
     else
         ticket->state = ticket->fence ? TS_TICKET_FENCED : TS_TICKET_UNFENCED;
@@ -115,6 +110,9 @@ bool ts_tickets_fence_everything(struct ts_device *device)
 {
     const struct ts_guest *guest;
     size_t count;
+
+    if (device->beside_capture)
+        return true;
 
     LL_COUNT(device->guests, guest, count);
     if (!ts_tickets_stock(count))
@@ -130,8 +128,7 @@ bool ts_tickets_fence_everything(struct ts_device *device)
     return true;
 }
 
-/* Runs unlocked. */
-static enum ts_status fence_context(const struct ts_origin *origin, struct ts_fence **fence)
+enum ts_status ts_fence_context(const struct ts_origin *origin, struct ts_fence **fence)
 {
     struct ts_visit visit;
     enum ts_status status = origin->vendor->enter(origin->context, &visit);
@@ -143,28 +140,70 @@ static enum ts_status fence_context(const struct ts_origin *origin, struct ts_fe
     return status;
 }
 
-static bool has_finished(struct ts_device *device, struct ts_ticket *ticket)
+static enum ts_status fence_late(struct ts_ticket *ticket)
 {
-    enum ts_status status = TS_OK;
-    struct ts_fence *fence = ticket->fence;
+    struct ts_fence *fence;
+    enum ts_status status = TS_UNLOCKED(ts_fence_context(&ticket->origin, &fence));
 
-    if (ticket->state == TS_TICKET_OPEN ||
-        atomic_load_explicit(&ts_journal.submitting, memory_order_acquire))
-        return false;
-    if (ticket->state == TS_TICKET_UNFENCED &&
-        (status = TS_UNLOCKED(fence_context(&ticket->origin, &fence))) == TS_OK) {
+    if (status == TS_OK) {
         ticket->fence = fence;
         ticket->state = TS_TICKET_FENCED;
     }
+    return status;
+}
+
+enum ts_status ts_synchronize(const struct ts_vendor *vendor, void *context)
+{
+    struct ts_visit visit;
+    enum ts_status status = vendor->enter(context, &visit);
+
+    if (status == TS_OK) {
+        status = vendor->synchronize();
+        vendor->leave(&visit);
+    }
+    return status;
+}
+
+static bool is_short_cut_in_use(void)
+{
+    return atomic_load_explicit(&ts_journal.submitting, memory_order_acquire);
+}
+
+static bool has_finished(struct ts_device *device, struct ts_ticket *ticket)
+{
+    enum ts_status status = TS_OK;
+
+    if (ticket->state == TS_TICKET_OPEN || is_short_cut_in_use())
+        return false;
+    if (ticket->state == TS_TICKET_UNFENCED)
+        status = device->beside_capture ? TS_PENDING : fence_late(ticket);
     if (status == TS_OK)
-        status = TS_UNLOCKED(ticket->origin.vendor->fence_query(fence));
-    if (status != TS_OK && status != TS_PENDING)
-        status = ts_wait_for_context(ticket->origin.vendor, ticket->origin.context);
+        status = TS_UNLOCKED(ticket->origin.vendor->fence_query(ticket->fence));
+    if (status != TS_OK && status != TS_PENDING && status != TS_FAULT)
+        status = device->beside_capture
+                     ? TS_PENDING
+                     : TS_UNLOCKED(ts_synchronize(ticket->origin.vendor, ticket->origin.context));
     /* A context that has failed runs nothing any more. That stops the mover only if it is its own.
      */
     if (status != TS_OK && status != TS_PENDING && ticket->origin.context == device->context)
         ts_device_lose(device, status);
     return status != TS_PENDING && !device->lost;
+}
+
+bool ts_tickets_fence_now(struct ts_device *device)
+{
+    struct ts_ticket *ticket;
+
+    ts_tickets_poll(device);
+    while (is_short_cut_in_use())
+        ts_wait(&device->changed, &ts_process.lock, TS_US(50));
+    if (!device->engaged && !ts_tickets_fence_everything(device))
+        return false;
+    /* Only the driver removes closed tickets, so this one stays while we unlock. */
+    DL_FOREACH (device->tickets, ticket)
+        if (ticket->state == TS_TICKET_UNFENCED)
+            fence_late(ticket);
+    return true;
 }
 
 bool ts_tickets_poll(struct ts_device *device)
@@ -173,14 +212,16 @@ bool ts_tickets_poll(struct ts_device *device)
     struct ts_ticket *ticket;
     bool any = false;
 
-    if (!needs_fences(device))
+    if (!ts_tickets_are_fenced(device))
         return false;
     while ((ticket = device->tickets) && has_finished(device, ticket)) {
         discard(ticket);
         any = true;
     }
     ticket = device->tickets;
-    ts_ledger_retire(ledger, ticket ? ticket->submission : ledger->queues.submissions + 1);
+    /* Otherwise there has been work without tickets. */
+    if (device->engaged || device->beside_capture)
+        ts_ledger_retire(ledger, ticket ? ticket->submission : ledger->queues.submissions + 1);
     if (any)
         device->last_retire = ts_now();
     return any;
@@ -195,7 +236,7 @@ void ts_tickets_abandon(struct ts_device *device, const void *context)
         free(guest);
     }
     for (struct ts_ticket *ticket = device->tickets; ticket;) {
-        if (ticket->state == TS_TICKET_OPEN || (context && ticket->origin.context != context)) {
+        if (ticket->state == TS_TICKET_OPEN || ticket->origin.context != context) {
             ticket = ticket->next;
         } else {
             discard(ticket);

@@ -29,6 +29,17 @@ struct ts_guest {
     struct ts_guest *next;
 };
 
+/* Whether submissions get fences now. */
+static inline bool ts_tickets_are_fenced(const struct ts_device *device)
+{
+    return (device->engaged || device->gate || ts_process.captures) && !device->lost;
+}
+
+/* The vendor's fence_record_all and synchronize, in any context. Call without the lock. Either
+ * would spoil a capture: see capture.h. */
+enum ts_status ts_fence_context(const struct ts_origin *origin, struct ts_fence **fence);
+enum ts_status ts_synchronize(const struct ts_vendor *vendor, void *context);
+
 /* Call before opening a ticket. Returns false when out of memory. */
 bool ts_tickets_note_origin(struct ts_device *device, const struct ts_origin *origin);
 
@@ -40,15 +51,19 @@ struct ts_ticket *ts_ticket_open(struct ts_device *device, const struct ts_work 
 void ts_ticket_close(struct ts_ticket *ticket, const struct ts_work *work, bool submitted);
 
 /* Adds tickets, ahead of all others, for whatever the device's guests have submitted so far, seen
- * or not. Returns false when out of memory. */
+ * or not. Beside a capture it adds none, as ts_tickets_fence_now has. Returns false when out of
+ * memory. */
 bool ts_tickets_fence_everything(struct ts_device *device);
 
 /* These are for the device's driver, and unlock. */
 
 /* Retires finished work in the ledger. Returns whether there was any. */
 bool ts_tickets_poll(struct ts_device *device);
-/* Drops closed tickets without asking the device: those of a context that is idle and about to end,
- * or, if `context` is NULL, all of them, because a capture would forbid asking. */
+/* Leaves no work so far without a fence, for a time in which whole contexts cannot be fenced.
+ * Returns false when out of memory. */
+bool ts_tickets_fence_now(struct ts_device *device);
+/* Drops the closed tickets of a context that is idle and about to end, without asking the device.
+ */
 void ts_tickets_abandon(struct ts_device *device, const void *context);
 
 /* Whether the context has submitted work to the device or its memory. Does not unlock. */

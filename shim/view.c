@@ -1,6 +1,8 @@
 /* The program's view of its memory, which no move may change. */
-#include "shim/device.h"
+#include "shim/mover.h"
 #include "shim/registry.h"
+
+#include <errno.h>
 
 bool ts_find_allocation(uint64_t address, struct ts_allocation *found)
 {
@@ -9,29 +11,73 @@ bool ts_find_allocation(uint64_t address, struct ts_allocation *found)
     bool is_ours = block && block->kind != TS_BLOCK_VENDOR;
 
     if (is_ours)
-        *found = (struct ts_allocation){block->span.address, block->span.bytes, block->id,
-                                        block->device->ordinal, block->context};
+        *found = (struct ts_allocation){
+            .address = block->span.address,
+            .bytes = block->span.bytes,
+            .id = block->id,
+            .device = block->device->ordinal,
+            .context = ts_block_outlives_context(block) ? NULL : block->context,
+            .route = block->route,
+            .readers = block->readers,
+            .reservation = block->route == TS_ROUTE_MAPPED ? block->reservation : block->span,
+        };
     ts_unlock();
     return is_ours;
 }
 
-void ts_adjust_memory_info(const struct ts_vendor *vendor, int ordinal, uint64_t *free_bytes,
+static uint64_t reported_total;
+
+static void ignore_problem(void *context, const char *text)
+{
+    (void)context;
+    (void)text;
+}
+
+/* Runtimes ask for the total before they make a context, and keep the answer. Problems with the
+ * settings are reported if tiershim starts. */
+static void read_reported_total(void)
+{
+    struct ts_config config;
+    int saved_errno = errno;
+
+    ts_config_load(&config, ignore_problem, NULL);
+    if (config.mode != TS_MODE_OBSERVE && config.mode != TS_MODE_OFF)
+        reported_total = config.report_memory;
+    ts_config_free(&config);
+    errno = saved_errno;
+}
+
+uint64_t ts_reported_total(uint64_t total_bytes)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, read_reported_total);
+    return reported_total ? reported_total : total_bytes;
+}
+
+void ts_adjust_memory_info(const struct ts_origin *origin, uint64_t *free_bytes,
                            uint64_t *total_bytes)
 {
-    uint64_t shown = ts_process.config.report_memory;
+    uint64_t used = ts_less(*total_bytes, *free_bytes);
 
-    if (!shown || ts_process.config.mode == TS_MODE_OBSERVE)
-        shown = *total_bytes;
-    if (free_bytes) {
-        uint64_t used = ts_less(*total_bytes, *free_bytes);
+    ts_lock();
+    struct ts_device *device = ts_device_find(origin->vendor, origin->device);
 
-        ts_lock();
-        const struct ts_device *device = ts_device_find(vendor, ordinal);
+    if (device) {
+        /* Only the driver's own measurement agrees with the frames that there are. */
+        bool measures = device->engaged;
+
+        if (measures) {
+            ts_mover_take_over(device);
+            if (TS_UNLOCKED(device->vendor->free_memory(free_bytes)) == TS_OK)
+                used = ts_less(*total_bytes, *free_bytes);
+        }
         /* Blocks count in full, wherever they are at the moment. */
-        if (device)
-            used = ts_less(used, device->frame_bytes) + ts_device_block_bytes(device);
-        ts_unlock();
-        *free_bytes = ts_less(shown, used);
+        used = ts_less(used, device->frame_bytes) + ts_device_block_bytes(device);
+        if (measures)
+            ts_mover_hand_back(device);
     }
-    *total_bytes = shown;
+    ts_unlock();
+    *total_bytes = ts_reported_total(*total_bytes);
+    *free_bytes = ts_less(*total_bytes, used);
 }

@@ -1,5 +1,5 @@
 /* Allocating and freeing device memory, and asking how much there is. */
-#include "hooks/cuda/share.h"
+#include "hooks/cuda/hook.h"
 
 static CUresult record(CUresult result, const struct ts_origin *origin, enum ts_route route,
                        const CUdeviceptr *address, uint64_t bytes)
@@ -18,7 +18,7 @@ TS_CUDA_HOOK(cuMemAlloc_v2, (CUdeviceptr * address, size_t bytes), (address, byt
     if (!address || !bytes || !ts_cuda_enter(&origin))
         return real(address, bytes);
 
-    enum ts_status status = ts_allocate(&origin, bytes, &ours);
+    enum ts_status status = ts_allocate(&origin, TS_ROUTE_PLAIN, bytes, &ours);
     if (status == TS_PASS) {
         result = TS_CUDA_RETRY(&origin, bytes, real(address, bytes));
         record(result, &origin, TS_ROUTE_PLAIN, address, bytes);
@@ -31,19 +31,43 @@ TS_CUDA_HOOK(cuMemAlloc_v2, (CUdeviceptr * address, size_t bytes), (address, byt
     return result;
 }
 
+/* The pitch that the driver would choose, or 0 for a request that it has to judge. */
+static uint64_t pitch_for(int device, size_t width, size_t rows, unsigned element)
+{
+    enum { USUAL_ALIGNMENT = 512 };
+    uint64_t alignment =
+        ts_cuda_attribute(device, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, USUAL_ALIGNMENT);
+    uint64_t widest = ts_cuda_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_PITCH, INT32_MAX);
+
+    if ((element != 4 && element != 8 && element != 16) || !alignment || !rows ||
+        rows > UINT32_MAX || width > widest)
+        return 0;
+    return (width + alignment - 1) / alignment * alignment;
+}
+
 TS_CUDA_HOOK(cuMemAllocPitch_v2,
              (CUdeviceptr * address, size_t *pitch, size_t width, size_t rows, unsigned element),
              (address, pitch, width, rows, element))
 {
     struct ts_origin origin;
+    uint64_t ours;
 
     if (!address || !pitch || !ts_cuda_enter(&origin))
         return real(address, pitch, width, rows, element);
 
-    CUresult result =
-        TS_CUDA_RETRY(&origin, width * rows, real(address, pitch, width, rows, element));
-    if (result == CUDA_SUCCESS)
+    uint64_t our_pitch = pitch_for(origin.device, width, rows, element);
+    enum ts_status status =
+        our_pitch ? ts_allocate(&origin, TS_ROUTE_PITCHED, our_pitch * rows, &ours) : TS_PASS;
+    CUresult result = status == TS_PASS ? TS_CUDA_RETRY(&origin, our_pitch * rows,
+                                                        real(address, pitch, width, rows, element))
+                                        : ts_cuda_result(status);
+
+    if (status == TS_OK) {
+        *address = ours;
+        *pitch = our_pitch;
+    } else if (result == CUDA_SUCCESS) {
         record(result, &origin, TS_ROUTE_PITCHED, address, *pitch * rows);
+    }
     ts_leave();
     return result;
 }
@@ -60,43 +84,6 @@ TS_CUDA_HOOK(cuMemAllocManaged, (CUdeviceptr * address, size_t bytes, unsigned f
     record(result, &origin, TS_ROUTE_MANAGED, address, bytes);
     ts_leave();
     return result;
-}
-
-TS_CUDA_HOOK(cuMemCreate,
-             (CUmemGenericAllocationHandle * handle, size_t bytes,
-              const CUmemAllocationProp *properties, unsigned long long flags),
-             (handle, bytes, properties, flags))
-{
-    struct ts_origin origin;
-    CUresult result;
-
-    if (!handle || !properties || properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
-        !ts_cuda_enter_anywhere(&origin))
-        return real(handle, bytes, properties, flags);
-
-    if (ts_cuda_move_origin(&origin, properties->location.id)) {
-        result = TS_CUDA_RETRY(&origin, bytes, real(handle, bytes, properties, flags));
-        record(result, &origin, TS_ROUTE_MAPPED, handle, bytes);
-    } else {
-        result = real(handle, bytes, properties, flags);
-    }
-    ts_leave();
-    return result;
-}
-
-TS_CUDA_HOOK(cuMemRetainAllocationHandle, (CUmemGenericAllocationHandle * handle, void *address),
-             (handle, address))
-{
-    return SHARE((uintptr_t)address, real(handle, address), (void)0);
-}
-
-TS_CUDA_HOOK(cuMemRelease, (CUmemGenericAllocationHandle handle), (handle))
-{
-    if (ts_enter_if_started()) {
-        ts_vendor_releasing(handle);
-        ts_leave();
-    }
-    return real(handle);
 }
 
 /* Needs no context: memory of ours must never reach the driver's free. */
@@ -127,7 +114,7 @@ TS_CUDA_HOOK(cuMemGetInfo_v2, (size_t * free_bytes, size_t *total_bytes), (free_
 
     CUresult result = real(&free_now, &total);
     if (result == CUDA_SUCCESS) {
-        ts_adjust_memory_info(origin.vendor, origin.device, &free_now, &total);
+        ts_adjust_memory_info(&origin, &free_now, &total);
         if (free_bytes)
             *free_bytes = free_now;
         if (total_bytes)
@@ -139,12 +126,9 @@ TS_CUDA_HOOK(cuMemGetInfo_v2, (size_t * free_bytes, size_t *total_bytes), (free_
 
 TS_CUDA_HOOK(cuDeviceTotalMem_v2, (size_t * bytes, CUdevice device), (bytes, device))
 {
-    struct ts_origin origin;
     CUresult result = real(bytes, device);
 
-    if (result == CUDA_SUCCESS && device < TS_MAX_DEVICES && ts_cuda_enter_anywhere(&origin)) {
-        ts_adjust_memory_info(origin.vendor, device, NULL, bytes);
-        ts_leave();
-    }
+    if (result == CUDA_SUCCESS)
+        *bytes = ts_reported_total(*bytes);
     return result;
 }

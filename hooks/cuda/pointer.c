@@ -56,8 +56,10 @@ static CUresult check_reach(const struct ts_allocation *allocation)
 
     if (!ts_cuda_origin(&origin))
         return CUDA_ERROR_INVALID_CONTEXT;
-    return ts_cuda_can_reach(origin.device, allocation->device) ? CUDA_SUCCESS
-                                                                : CUDA_ERROR_INVALID_VALUE;
+    return (allocation->readers >> origin.device & 1) ||
+                   ts_cuda_can_reach(origin.device, allocation->device)
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_INVALID_VALUE;
 }
 
 /* CUDA_ERROR_NOT_FOUND for what only the driver can answer. */
@@ -81,10 +83,11 @@ static CUresult describe(void *answer, CUpointer_attribute attribute, CUdevicept
     case CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID:
         return put(answer, OUR_BUFFER_IDS | allocation->id, sizeof(unsigned long long));
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+        return put(answer, allocation->reservation.address, sizeof(CUdeviceptr));
     case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
         return put(answer, allocation->address, sizeof(CUdeviceptr));
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
-        return put(answer, allocation->bytes, sizeof(size_t));
+        return put(answer, allocation->reservation.bytes, sizeof(size_t));
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
         return put(answer, (allocation->bytes + MAPPING_UNIT - 1) / MAPPING_UNIT * MAPPING_UNIT,
                    sizeof(size_t));

@@ -15,7 +15,7 @@ $(INTERPOSE)/exports.txt: $(wildcard $(INTERPOSE_SOURCE)/exports/*.txt)
 # The mock defines each function that tiershim hooks or calls, and three that it does neither.
 $(INTERPOSE)/mock_functions.c: $(INTERPOSE)/exports.txt $(wildcard hooks/cuda/*.[ch])
 	{ echo '#include "$(INTERPOSE_SOURCE)/mock.h"'; \
-	  { grep '^cu' $<; sed -nE 's/^ *(X|TS_CUDA_IMPORT)\((cu\w*),.*/\2/p' hooks/cuda/*.[ch]; \
+	  { grep '^cu' $< | grep -v '^cuFile'; sed -nE 's/^ *(X|TS_CUDA_IMPORT)\((cu\w*),.*/\2/p' hooks/cuda/*.[ch]; \
 	    printf '%s\n' cuInit cuMemAlloc cuLaunchKernel_v9; } | sort -u | \
 	  sed 's/.*/MOCK_FUNCTION(&)/'; } >$@
 

@@ -48,15 +48,6 @@ PAGING_CASE(the_first_demotion_goes_by_the_uses_before_it)
     }
 }
 
-PAGING_CASE(a_capture_begins_with_everything_mapped)
-{
-    for (int round = 0; round < (is_sanitized() ? 2 : 10); round++) {
-        run_right(child, BACKLOG("capture_after_a_death"), NULL);
-        assert_said(child, "victim: unmapped\n", 1);
-        assert_said(child, "its segment: hbm\n", 1);
-    }
-}
-
 PAGING_CASE(contexts_can_end_while_others_allocate)
 {
     run_right(child, BACKLOG("contexts_end_while_others_allocate"), NULL);
@@ -78,7 +69,6 @@ int main(void)
         PAGING_TEST(a_tensor_in_a_borrowed_pool_does_not_make_the_rest_dead),
         PAGING_TEST(nor_when_its_first_report_is_long_past),
         PAGING_TEST(the_first_demotion_goes_by_the_uses_before_it),
-        PAGING_TEST(a_capture_begins_with_everything_mapped),
         PAGING_TEST(contexts_can_end_while_others_allocate),
         PAGING_TEST(memory_that_a_passing_failure_put_in_place_comes_back),
     };

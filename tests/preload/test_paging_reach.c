@@ -114,11 +114,9 @@ PAGING_CASE(report_memory_makes_a_small_device_look_large)
     child_assert_contains(child, child->out, "free 0 of 64 MiB; device 64 MiB\n");
 }
 
-PAGING_CASE(a_graph_captured_while_spilled_is_right_and_not_tiered)
+PAGING_CASE(a_graph_captured_while_spilled_is_right)
 {
     run_with_victim_paged_out(child, REACH("graph"));
-    assert_said(child, "graphs are not tiered", 1);
-    assert_int_equal(child_moved(child, "hbm", "host"), TS_MIB(8));
 }
 
 int main(void)
@@ -138,7 +136,7 @@ int main(void)
         PAGING_TEST(copies_and_memsets_load_what_they_touch),
         PAGING_TEST(queries_do_not_show_that_memory_is_paged_out),
         PAGING_TEST(report_memory_makes_a_small_device_look_large),
-        PAGING_TEST(a_graph_captured_while_spilled_is_right_and_not_tiered),
+        PAGING_TEST(a_graph_captured_while_spilled_is_right),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

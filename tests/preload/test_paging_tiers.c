@@ -63,20 +63,11 @@ PAGING_CASE(in_safe_mode_they_get_it_by_demotion)
     assert_true(child_moved(child, "hbm", "host") >= TS_MIB(24));
 }
 
-PAGING_CASE(other_routes_get_room_and_say_once_that_they_are_not_tiered)
+PAGING_CASE(every_route_gets_room_and_only_managed_memory_is_not_tiered)
 {
     run_right(child, TIERS("other_routes"), NULL);
-    assert_said(child, "not tiered", 4);
-    for (const char *const *route =
-             STRINGS("pitched", "stream-ordered", "expandable_segments", "managed");
-         *route; route++)
-        assert_said(child, *route, 1);
-    for (int i = 0; i < 4; i++) {
-        char pointer[32];
-
-        snprintf(pointer, sizeof pointer, "/untiered/%d/bytes", i);
-        assert_int_equal(child_log_number(child, pointer), TS_MIB(8));
-    }
+    assert_said(child, "not tiered", 1);
+    assert_said(child, "managed allocations", 1);
 }
 
 /* ---- Full tiers ---- */
@@ -197,7 +188,7 @@ int main(void)
         PAGING_TEST(in_safe_mode_such_a_job_is_refused_once_and_flushes),
         PAGING_TEST(the_vendors_own_allocations_get_room_by_eviction),
         PAGING_TEST(in_safe_mode_they_get_it_by_demotion),
-        PAGING_TEST(other_routes_get_room_and_say_once_that_they_are_not_tiered),
+        PAGING_TEST(every_route_gets_room_and_only_managed_memory_is_not_tiered),
         PAGING_TEST(at_host_limit_allocation_fails_and_all_that_was_granted_works),
         PAGING_TEST(when_the_driver_pins_no_more_allocation_fails_and_the_job_goes_on),
         PAGING_TEST(memory_that_could_not_be_pinned_is_not_logged_as_pinned),

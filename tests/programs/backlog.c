@@ -124,24 +124,6 @@ static void first_demotion(void)
     observe("idle", halves[!argument(0)]);
 }
 
-/* Mapping everything has to wait for a piece that is on its way back, though nothing lives in it.
- */
-static void capture_after_a_death(void)
-{
-    CUstream stream;
-    CUgraph graph;
-
-    const struct allocator *allocator = framework_start();
-    struct tensor victim = paged_out_victim(), segment = victim;
-
-    CHECK(allocator->empty_cache());
-    tensor_free(&victim, NULL);
-    CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-    CHECK(cuStreamBeginCapture_v2(stream, 0));
-    observe("its segment", segment);
-    CHECK(cuStreamEndCapture(stream, &graph));
-}
-
 static void *use_brief_contexts(void *unused)
 {
     for (int round = 0; round < 300; round++) {
@@ -183,7 +165,7 @@ int main(int argc, char **argv)
         SCENARIO(read_by_a_peer_when_hbm_first_runs_short),
         SCENARIO(borrowed_pool),
         SCENARIO(first_demotion),
-        SCENARIO(capture_after_a_death),
+
         SCENARIO(contexts_end_while_others_allocate),
         SCENARIO(returns_to_hbm),
     };

@@ -46,9 +46,7 @@ static void created_memory_is_recorded_on_devices_only(void **state)
     (void)state;
     mock->current = NULL;
     CALL("cuMemCreate", WORD(&address), 100, WORD(&properties));
-    assert_story("driver; mapped 100 on 3");
-    CALL("cuMemRelease", address);
-    assert_story("release 77; driver");
+    assert_story("create 100 on 3; driver");
 
     properties.location.id = TS_MAX_DEVICES;
     CALL("cuMemCreate", WORD(&address), 100, WORD(&properties));
@@ -92,9 +90,10 @@ static void memory_figures_are_adjusted(void **state)
     assert_int_equal(total, TS_MIB(8) + 2);
     assert_int_equal(CALL("cuMemGetInfo_v2", 0, 0), CUDA_SUCCESS);
 
+    spy.started = false;
     mock->current = NULL;
     CALL("cuDeviceTotalMem_v2", WORD(&total), 3);
-    assert_story("driver; adjust cuda 3");
+    assert_story("driver");
     assert_int_equal(total, TS_MIB(8) + 2);
 }
 

@@ -118,9 +118,11 @@ void ts_leave(void)
     assert_int_equal(spy.depth--, 1);
 }
 
-enum ts_status ts_allocate(const struct ts_origin *origin, uint64_t bytes, uint64_t *address)
+enum ts_status ts_allocate(const struct ts_origin *origin, enum ts_route route, uint64_t bytes,
+                           uint64_t *address)
 {
-    tell("allocate %" PRIu64 " on %d", bytes, origin->device);
+    tell("allocate %s%" PRIu64 " on %d", route == TS_ROUTE_PITCHED ? "pitched " : "", bytes,
+         origin->device);
     *address = SPY_ADDRESS;
     return spy.allocate;
 }
@@ -130,7 +132,7 @@ void ts_vendor_allocated(const struct ts_origin *origin, enum ts_route route, ui
 {
     static const char *const routes[] = {"plain", "pitched", "ordered", "mapped", "managed"};
 
-    assert_int_equal(address, route == TS_ROUTE_MAPPED ? 77 : MOCK_DEVICE_MEMORY);
+    assert_int_equal(address, MOCK_DEVICE_MEMORY);
     tell("%s %" PRIu64 " on %d", routes[route], bytes, origin->device);
 }
 
@@ -138,11 +140,6 @@ enum ts_status ts_free(uint64_t address)
 {
     tell("free");
     return address == SPY_ADDRESS ? TS_OK : TS_PASS;
-}
-
-void ts_vendor_releasing(uint64_t handle)
-{
-    tell("release %" PRIu64, handle);
 }
 
 bool ts_make_room(const struct ts_origin *origin, uint64_t bytes)
@@ -175,16 +172,25 @@ void ts_work_end(struct ts_work *work, bool submitted)
 bool ts_find_allocation(uint64_t address, struct ts_allocation *found)
 {
     assert_int_equal(spy.depth, 1);
-    *found = (struct ts_allocation){SPY_ADDRESS, SPY_BYTES, SPY_ID, 1, MOCK_CONTEXT(1)};
+    *found = (struct ts_allocation){.address = SPY_ADDRESS,
+                                    .bytes = SPY_BYTES,
+                                    .id = SPY_ID,
+                                    .device = 1,
+                                    .context = MOCK_CONTEXT(1),
+                                    .reservation = {SPY_ADDRESS, SPY_BYTES}};
     return address - SPY_ADDRESS < SPY_BYTES;
 }
 
-void ts_adjust_memory_info(const struct ts_vendor *vendor, int device, uint64_t *free_bytes,
+uint64_t ts_reported_total(uint64_t total_bytes)
+{
+    return total_bytes + 2;
+}
+
+void ts_adjust_memory_info(const struct ts_origin *origin, uint64_t *free_bytes,
                            uint64_t *total_bytes)
 {
-    tell("adjust %s %d", vendor->name, device);
-    if (free_bytes)
-        *free_bytes += 1;
+    tell("adjust %s %d", origin->vendor->name, origin->device);
+    *free_bytes += 1;
     *total_bytes += 2;
 }
 

@@ -163,34 +163,54 @@ EMU_KERNEL(blend_indirect_kernel)
 
 /* ---- Launching them ---- */
 
-static CUfunction plain, many, indirect;
+struct kernels {
+    CUfunction plain, many, indirect;
+};
 
-void blend_load(void)
+static struct kernels of_process;
+static __thread struct kernels of_thread;
+
+static struct kernels load(void)
 {
     CUmodule module = gpu_module(ptx);
 
-    plain = gpu_function(module, "blend_kernel");
-    many = gpu_function(module, "blend_many_kernel");
-    indirect = gpu_function(module, "blend_indirect_kernel");
+    return (struct kernels){gpu_function(module, "blend_kernel"),
+                            gpu_function(module, "blend_many_kernel"),
+                            gpu_function(module, "blend_indirect_kernel")};
+}
+
+void blend_load(void)
+{
+    of_process = load();
+}
+
+void blend_load_for_thread(void)
+{
+    of_thread = load();
+}
+
+static const struct kernels *kernels(void)
+{
+    return of_thread.plain ? &of_thread : &of_process;
 }
 
 void blend(CUstream stream, struct tensor out, enum blend_mode mode, struct tensor a,
            struct tensor b, uint64_t salt)
 {
-    gpu_launch(plain, stream,
+    gpu_launch(kernels()->plain, stream,
                (void *[]){&out.address, &out.words, &mode, &a.address, &a.words, &b.address,
                           &b.words, &salt});
 }
 
 void blend_many(CUstream stream, struct blend_pairs pairs)
 {
-    gpu_launch(many, stream, (void *[]){&pairs});
+    gpu_launch(kernels()->many, stream, (void *[]){&pairs});
 }
 
 void blend_indirect_naming(CUstream stream, struct tensor out, struct tensor table, uint64_t salt,
                            CUdeviceptr unused)
 {
-    gpu_launch(indirect, stream,
+    gpu_launch(kernels()->indirect, stream,
                (void *[]){&out.address, &out.words, &table.address, &table.words, &salt, &unused});
 }
 

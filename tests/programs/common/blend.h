@@ -19,6 +19,8 @@ struct blend_pairs {
 
 /* Loads the kernels into the current context. */
 void blend_load(void);
+/* The same for the calling thread alone, so that threads can use different contexts at once. */
+void blend_load_for_thread(void);
 
 /* Addresses are plain parameters. Either input may be empty. */
 void blend(CUstream stream, struct tensor out, enum blend_mode mode, struct tensor a,

@@ -1,0 +1,212 @@
+#include "shim/place.h"
+
+#include "shim/budget.h"
+#include "shim/journal.h"
+#include "shim/message.h"
+#include "shim/mover.h"
+#include "shim/recorder.h"
+#include "shim/room.h"
+#include "shim/tickets.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+/* Larger than any machine's memory, and far from overflowing when rounded or summed. */
+#define ABSURD_BYTES (UINT64_C(1) << 56)
+
+const struct ts_placement ts_placement_vendor = {.place = {1, {TS_TIER_HBM}}};
+
+/* This thread's previous allocation was refused to make its framework free its cache. */
+static __thread bool asked_to_flush __attribute__((tls_model("initial-exec")));
+
+static struct ts_block *new_block(struct ts_device *device, const struct ts_order *order,
+                                  enum ts_block_kind kind, size_t pieces)
+{
+    return ts_block_create(device, order->origin->context, kind, order->route,
+                           (struct ts_span){0, order->bytes}, pieces);
+}
+
+/* Gives back slabs that no device is using, so that the host limit has room for something else. */
+static void trim_stores(void)
+{
+    struct ts_device *device;
+
+    LL_FOREACH (ts_process.devices, device) {
+        if (!device->pinned_bytes)
+            continue;
+        ts_mover_take_over(device);
+        while (ts_store_shrink(device))
+            continue;
+        ts_mover_hand_back(device);
+    }
+}
+
+/* Runs unlocked. */
+static bool pin(struct ts_block *block, uint64_t bytes)
+{
+    const struct ts_vendor *vendor = block->device->vendor;
+    struct ts_visit visit;
+
+    if (block->route == TS_ROUTE_MAPPED) {
+        block->pinned.bytes = bytes;
+        return block->device->facts.can_map_host && ts_pinned_would_fit(bytes);
+    }
+    if (vendor->enter(block->context, &visit) == TS_OK) {
+        ts_pinned_create(vendor, block->device->facts.numa_node, bytes, &block->pinned);
+        vendor->leave(&visit);
+    }
+    block->span.address = block->pinned.address;
+    return block->pinned.memory;
+}
+
+static struct ts_block *place_in_host(struct ts_device *device, const struct ts_order *order)
+{
+    uint64_t rounded = ts_round_up(order->bytes, TS_GRANULE_BYTES);
+
+    if (!ts_budget_take(NULL, rounded)) {
+        trim_stores();
+        if (!ts_budget_take(NULL, rounded))
+            return NULL;
+    }
+
+    struct ts_block *block = new_block(device, order, TS_BLOCK_PLACED, 0);
+
+    if (!block || !TS_UNLOCKED(pin(block, rounded))) {
+        ts_budget_return(NULL, rounded);
+        free(block);
+        return NULL;
+    }
+    ts_record_pinned(TS_TIER_HOST, (int64_t)rounded);
+    ts_record_held(TS_TIER_HOST, (int64_t)rounded);
+    return block;
+}
+
+static enum ts_status place_for_life(struct ts_device *device, const struct ts_order *order,
+                                     const struct ts_tier_list *tiers, struct ts_block **block)
+{
+    bool is_small = order->bytes <= ts_process.config.rules.manage_above && !order->placement->rule;
+
+    for (unsigned i = 0; i < tiers->count; i++) {
+        if (tiers->tier[i] == TS_TIER_HOST && (*block = place_in_host(device, order)))
+            return TS_OK;
+        if (tiers->tier[i] != TS_TIER_HBM)
+            continue;
+
+        enum ts_status room = ts_room_for_vendor(device, order->bytes, i + 1 < tiers->count);
+
+        /* Where nothing can move, as in a capture, a little over the limit beats failing. */
+        if (room == TS_OK || (room == TS_PENDING && is_small))
+            return TS_PASS;
+    }
+    return TS_FULL;
+}
+
+/* Where dead blocks cannot be dropped, only the framework can be rid of them, and it does so when
+ * an allocation fails. So a job that would fit after that gets the failure it would get natively,
+ * once; its second attempt is served in any case. */
+static bool should_flush_first(const struct ts_device *device, uint64_t bytes)
+{
+    const struct ts_region *region;
+    uint64_t cached = 0;
+
+    if (asked_to_flush || device->planner.spilling ||
+        ts_device_block_bytes(device) + bytes <= device->planner.capacity)
+        return false;
+    DL_FOREACH (device->planner.ledger.regions, region)
+        if (region->kept && !region->living && !region->anchors &&
+            ts_block_of(region)->has_tensors &&
+            ts_block_of(region)->route != TS_ROUTE_STREAM_ORDERED)
+            cached += region->bytes;
+    return ts_device_block_bytes(device) - cached + bytes <= device->planner.capacity;
+}
+
+/* As the driver. */
+static struct ts_block *add_block(struct ts_device *device, const struct ts_order *order,
+                                  uint64_t rounded)
+{
+    struct ts_block *block = new_block(device, order, TS_BLOCK_PIECES,
+                                       ts_round_up(rounded, TS_UNIT_BYTES) / TS_UNIT_BYTES);
+    struct ts_ledger *ledger = &device->planner.ledger;
+    bool reserves = order->route != TS_ROUTE_MAPPED;
+
+    if (!block || (reserves &&
+                   TS_UNLOCKED(device->vendor->reserve(rounded, &block->span.address)) != TS_OK)) {
+        free(block);
+        return NULL;
+    }
+    ts_journal_close();
+    if (!(block->region = ts_ledger_add(ledger, block->span.address, rounded))) {
+        if (reserves)
+            TS_UNLOCKED(device->vendor->unreserve(block->span.address, rounded));
+        free(block);
+        return NULL;
+    }
+    for (size_t i = 0; i < block->region->unit_count; i++) {
+        block->pieces[i] = (struct ts_piece){.unit = &block->region->units[i], .block = block};
+        block->region->units[i].owner = &block->pieces[i];
+    }
+    if (!reserves) {
+        ts_ledger_keep(ledger, block->region, false);
+        ts_ledger_park(ledger, block->region);
+    }
+    return block;
+}
+
+static struct ts_block *admit(struct ts_device *device, const struct ts_order *order)
+{
+    uint64_t rounded = ts_round_up(order->bytes, device->facts.granularity);
+    struct ts_block *block = NULL;
+
+    if (!ts_mover_take_over_in(device, order->origin->context))
+        return NULL;
+    ts_device_measure(device);
+    ts_journal_close();
+    asked_to_flush = should_flush_first(device, rounded);
+    if (!asked_to_flush && ts_tickets_note_origin(device, order->origin) &&
+        ts_budget_admits(device, rounded))
+        block = add_block(device, order, rounded);
+    ts_mover_hand_back(device);
+    return block;
+}
+
+static enum ts_status place_in_pieces(struct ts_device *device, const struct ts_order *order,
+                                      struct ts_block **placed)
+{
+    struct ts_block *block = admit(device, order);
+
+    if (!block && !asked_to_flush && ts_process.devices->next) {
+        trim_stores();
+        block = admit(device, order);
+    }
+    if (!block)
+        return TS_FULL;
+
+    enum ts_status status = order->route == TS_ROUTE_MAPPED ? TS_OK : ts_block_await_new(block);
+
+    if (status != TS_OK) {
+        ts_block_destroy(block);
+        return status == TS_FULL ? TS_FULL : TS_PASS;
+    }
+    *placed = block;
+    return TS_OK;
+}
+
+enum ts_status ts_place(const struct ts_order *order, struct ts_block **block)
+{
+    const struct ts_placement *placement = order->placement;
+
+    if (ts_process.config.mode == TS_MODE_OBSERVE || order->bytes >= ABSURD_BYTES)
+        return TS_PASS;
+
+    struct ts_device *device = ts_device_get(order->origin);
+
+    if (!device || device->lost)
+        return TS_PASS;
+    if (placement->place.count)
+        return place_for_life(device, order, &placement->place, block);
+    if (!device->facts.can_remap)
+        ts_warn_once("device %d cannot remap memory, so nothing spills from it", device->ordinal);
+    if (placement->spill.count && device->facts.can_remap)
+        return place_in_pieces(device, order, block);
+    return place_for_life(device, order, &ts_placement_vendor.place, block);
+}

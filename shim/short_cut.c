@@ -1,0 +1,54 @@
+#include "shim/short_cut.h"
+
+#include "shim/journal.h"
+#include "shim/registry.h"
+#include "shim/tables.h"
+#include "shim/uses.h"
+
+static void journal_pointers(struct ts_span argument)
+{
+    /* A copy, so that the compiler need not reload it after each entry. */
+    const struct ts_bounds bounds = ts_registry.bounds;
+
+    for (size_t i = 0; i < ts_word_count(argument); i++)
+        if (ts_bounds_hold(bounds, ts_word_at(argument, i)))
+            ts_journal_add(TS_ENTRY_USE, ts_word_at(argument, i), 0);
+}
+
+static void journal_range(struct ts_span range)
+{
+    if (range.bytes && ts_bounds_hold(ts_registry.bounds, range.address))
+        ts_journal_add(TS_ENTRY_USE, range.address,
+                       (int64_t)ts_min(range.bytes, ts_registry.bounds.extent));
+}
+
+bool ts_short_cut_begin(const struct ts_work *work)
+{
+    if (!ts_journal.context || work->origin.context != ts_journal.context ||
+        work->arguments_unknown)
+        return false;
+    for (size_t i = 0; i < work->copy_count; i++) {
+        const struct ts_copy *copy = &work->copies[i];
+
+        if (ts_is_upload(copy) &&
+            ts_tables_would_find((const void *)(uintptr_t)copy->from.address, copy->bytes))
+            return false;
+    }
+
+    for (size_t i = 0; i < work->argument_count; i++)
+        journal_pointers(work->arguments[i]);
+    for (size_t i = 0; i < work->copy_count; i++) {
+        journal_range(work->copies[i].from);
+        journal_range(work->copies[i].to);
+    }
+    for (size_t i = 0; i < work->touched_count; i++)
+        journal_range(work->touched[i]);
+    ts_journal_add(TS_ENTRY_LAUNCH, 0, 0);
+    atomic_fetch_add_explicit(&ts_journal.submitting, 1, memory_order_relaxed);
+    return true;
+}
+
+void ts_short_cut_end(void)
+{
+    atomic_fetch_sub_explicit(&ts_journal.submitting, 1, memory_order_release);
+}
