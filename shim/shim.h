@@ -130,10 +130,6 @@ void ts_adjust_memory_info(const struct ts_origin *origin, uint64_t *free_bytes,
 
 /* ---- What ends paging ---- */
 
-/* Call before a capture begins and before a graph is instantiated or launched. Maps all memory of
- * every device for good. Returns TS_OK or TS_FULL. */
-enum ts_status ts_graphs_used(void);
-
 /* Call before something outside the process's launches gets to reach the allocation at `address`.
  * Maps it for good. Returns TS_OK, TS_FULL, or TS_PASS for memory that is not ours. */
 enum ts_status ts_escape(uint64_t address);

@@ -1,5 +1,5 @@
 /* Every form of copy, described to the shim as two spans and a number of bytes. */
-#include "hooks/cuda/hook.h"
+#include "hooks/cuda/copy.h"
 
 #include <stdlib.h>
 
@@ -103,6 +103,11 @@ static struct ts_copy plane(const CUDA_MEMCPY2D *shape)
             OFFSET_END(shape, src, (shape)->srcZ, (shape)->srcHeight), \
             (struct extent){(shape)->WidthInBytes, (shape)->Height, (shape)->Depth})
 
+struct ts_copy ts_cuda_describe_volume(const CUDA_MEMCPY3D *shape)
+{
+    return VOLUME(shape);
+}
+
 /* Arguments that are not `valid` cannot be described, and are the driver's to refuse. */
 #define COPY_HOOK(name, suffix, parameters, arguments, stream, valid, description) \
     TS_CUDA_STREAM_HOOK(name, suffix, parameters, arguments)                       \
@@ -160,7 +165,7 @@ COPY_TWINS(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *shape), (sha
 COPY_HOOK(cuMemcpy2DUnaligned_v2, _ptds, (const CUDA_MEMCPY2D *shape), (shape), NULL, shape,
           plane(shape))
 COPY_TWINS(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, (const CUDA_MEMCPY3D *shape), (shape), shape,
-           VOLUME(shape))
+           ts_cuda_describe_volume(shape))
 COPY_TWINS(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, (const CUDA_MEMCPY3D_PEER *shape), (shape), shape,
            VOLUME(shape))
 

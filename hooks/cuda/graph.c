@@ -1,52 +1,55 @@
-/* Graphs run work that no hook sees, so the shim hears of them before anything else does. */
-#include "hooks/cuda/hook.h"
+/* Entering and leaving a call on a graph. */
+#include "hooks/cuda/graph.h"
 
-/* Evaluates `call` once all memory is mapped. */
-#define WITH_GRAPHS(call)                                                           \
-    ({                                                                              \
-        struct ts_origin origin;                                                    \
-        CUresult result;                                                            \
-        if (ts_cuda_enter_anywhere(&origin)) {                                      \
-            result = ts_cuda_result(ts_graphs_used());                              \
-            if (result == CUDA_SUCCESS)                                             \
-                result = origin.context ? TS_CUDA_RETRY(&origin, 0, call) : (call); \
-            ts_leave();                                                             \
-        } else {                                                                    \
-            result = (call);                                                        \
-        }                                                                           \
-        result;                                                                     \
-    })
+static CUcontext _Atomic latest_context;
 
-#define GRAPH_STREAM_HOOK(name, parameters, arguments)      \
-    TS_CUDA_STREAM_HOOK(name, _ptsz, parameters, arguments) \
-    {                                                       \
-        return WITH_GRAPHS(real arguments);                 \
-    }
-
-GRAPH_STREAM_HOOK(cuStreamBeginCapture, (CUstream stream), (stream))
-GRAPH_STREAM_HOOK(cuStreamBeginCapture_v2, (CUstream stream, CUstreamCaptureMode mode),
-                  (stream, mode))
-GRAPH_STREAM_HOOK(cuStreamBeginCaptureToGraph,
-                  (CUstream stream, CUgraph graph, const CUgraphNode *nodes,
-                   const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode),
-                  (stream, graph, nodes, edges, count, mode))
-GRAPH_STREAM_HOOK(cuGraphInstantiateWithParams,
-                  (CUgraphExec * executable, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *options),
-                  (executable, graph, options))
-GRAPH_STREAM_HOOK(cuGraphUpload, (CUgraphExec executable, CUstream stream), (executable, stream))
-GRAPH_STREAM_HOOK(cuGraphLaunch, (CUgraphExec executable, CUstream stream), (executable, stream))
-
-TS_CUDA_HOOK_AND_V2(cuGraphInstantiate,
-                    (CUgraphExec * executable, CUgraph graph, CUgraphNode *failed, char *log,
-                     size_t log_bytes),
-                    (executable, graph, failed, log, log_bytes))
+static bool borrow_context(struct ts_cuda_graph_call *call, CUstream stream)
 {
-    return WITH_GRAPHS(real(executable, graph, failed, log, log_bytes));
+    CUcontext context = NULL;
+
+    if (!stream || TS_CU(cuStreamGetCtx, stream, &context) != CUDA_SUCCESS)
+        context = latest_context;
+    call->borrowed_context = context && TS_CU(cuCtxPushCurrent_v2, context) == CUDA_SUCCESS;
+    return call->borrowed_context && ts_cuda_origin(&call->origin);
 }
 
-TS_CUDA_HOOK(cuGraphInstantiateWithFlags,
-             (CUgraphExec * executable, CUgraph graph, unsigned long long flags),
-             (executable, graph, flags))
+bool ts_cuda_graph_enter(struct ts_cuda_graph_call *call, CUstream stream)
 {
-    return WITH_GRAPHS(real(executable, graph, flags));
+    *call = (struct ts_cuda_graph_call){0};
+    if (!ts_cuda_enter_anywhere(&call->origin))
+        return false;
+    if (!call->origin.context && !borrow_context(call, stream)) {
+        ts_cuda_graph_leave(call, CUDA_SUCCESS);
+        return false;
+    }
+    atomic_store_explicit(&latest_context, call->origin.context, memory_order_relaxed);
+    return true;
+}
+
+void ts_cuda_graph_tidy(void *argument)
+{
+    const struct ts_cuda_graph_call *call = argument;
+    CUcontext popped;
+
+    if (call->scratch)
+        ts_graph_destroy(call->scratch);
+    if (call->borrowed_context)
+        TS_CU(cuCtxPopCurrent_v2, &popped);
+}
+
+CUresult ts_cuda_graph_leave(struct ts_cuda_graph_call *call, CUresult result)
+{
+    ts_cuda_graph_tidy(call);
+    ts_leave();
+    return result;
+}
+
+void ts_cuda_forget_graphs(CUcontext context)
+{
+    CUcontext expected = context;
+
+    atomic_compare_exchange_strong(&latest_context, &expected, NULL);
+    ts_cuda_forget_captures(context);
+    ts_cuda_forget_executables(context);
+    ts_cuda_forget_lineages(context);
 }

@@ -1,80 +1,18 @@
 /* Kernel launches. Their arguments tell the shim what the kernel may touch. */
-#include "hooks/cuda/hook.h"
-#include "hooks/cuda/layout.h"
+#include "hooks/cuda/arguments.h"
 
-/* NULL if the launch has no list of parameters, or the driver does not tell their sizes. */
-static inline const struct ts_cuda_layout *layout_for(const struct ts_work *work, CUfunction kernel,
-                                                      void **parameters)
-{
-    const struct ts_cuda_layout *layout;
-
-    if (!parameters || !kernel ||
-        TS_CUDA_RETRY(&work->origin, 0, ts_cuda_layout_of(kernel, &layout)) != CUDA_SUCCESS)
-        return NULL;
-    return layout;
-}
-
-static inline size_t spans_needed(const struct ts_cuda_layout *layout)
-{
-    return layout && layout->count ? layout->count : 1;
-}
-
-/* `extra` lists keys and values, which give all arguments in one buffer. */
-static void describe_buffer(struct ts_work *work, struct ts_span *span, void **extra)
-{
-    const size_t *bytes = NULL;
-    const void *buffer = NULL;
-
-    for (; extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
-        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
-            buffer = extra[1];
-        } else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) {
-            bytes = extra[1];
-        } else {
-            work->arguments_unknown = true;
-            return;
-        }
-    }
-    if (buffer && bytes) {
-        *span = (struct ts_span){(uintptr_t)buffer, *bytes};
-        work->argument_count = 1;
-    } else {
-        work->arguments_unknown = buffer != NULL;
-    }
-}
-
-static inline void describe(struct ts_work *work, struct ts_span *spans,
-                            const struct ts_cuda_layout *layout, void **parameters, void **extra)
-{
-    work->is_kernel = true;
-    work->arguments = spans;
-    if (layout) {
-        size_t count = 0;
-        for (size_t i = 0; i < layout->count; i++) {
-            const void *value = parameters[layout->parameter[i].index];
-            if (value)
-                spans[count++] = (struct ts_span){(uintptr_t)value, layout->parameter[i].bytes};
-        }
-        work->argument_count = count;
-    } else if (parameters) {
-        work->arguments_unknown = true;
-    } else if (extra) {
-        describe_buffer(work, spans, extra);
-    }
-}
-
-#define LAUNCH_HOOK(name, signature, arguments, stream, extra)                       \
-    TS_CUDA_STREAM_HOOK(name, _ptsz, signature, arguments)                           \
-    {                                                                                \
-        struct ts_work work;                                                         \
-        if (!ts_cuda_enter_work(&work, stream, default_stream))                      \
-            return real arguments;                                                   \
-        const struct ts_cuda_layout *layout = layout_for(&work, kernel, parameters); \
-        struct ts_span spans[spans_needed(layout)];                                  \
-        describe(&work, spans, layout, parameters, extra);                           \
-        CUresult result = TS_CUDA_SUBMIT(&work, real arguments);                     \
-        ts_leave();                                                                  \
-        return result;                                                               \
+#define LAUNCH_HOOK(name, signature, arguments, stream, extra)                               \
+    TS_CUDA_STREAM_HOOK(name, _ptsz, signature, arguments)                                   \
+    {                                                                                        \
+        struct ts_work work;                                                                 \
+        if (!ts_cuda_enter_work(&work, stream, default_stream))                              \
+            return real arguments;                                                           \
+        const struct ts_cuda_layout *layout = ts_cuda_layout_for(&work, kernel, parameters); \
+        struct ts_span spans[ts_cuda_spans_needed(layout)];                                  \
+        ts_cuda_describe_kernel(&work, spans, layout, parameters, extra);                    \
+        CUresult result = TS_CUDA_SUBMIT(&work, real arguments);                             \
+        ts_leave();                                                                          \
+        return result;                                                                       \
     }
 
 LAUNCH_HOOK(cuLaunchKernel,
@@ -156,9 +94,10 @@ static CUresult submit_parts(struct joint_launch *launch, unsigned first)
     if (result != CUDA_SUCCESS)
         return result;
 
-    const struct ts_cuda_layout *layout = layout_for(&work, part->function, part->kernelParams);
-    struct ts_span spans[spans_needed(layout)];
-    describe(&work, spans, layout, part->kernelParams, NULL);
+    const struct ts_cuda_layout *layout =
+        ts_cuda_layout_for(&work, part->function, part->kernelParams);
+    struct ts_span spans[ts_cuda_spans_needed(layout)];
+    ts_cuda_describe_kernel(&work, spans, layout, part->kernelParams, NULL);
     result = ts_cuda_result(ts_work_begin(&work));
     if (result == CUDA_SUCCESS) {
         result = submit_parts(launch, first + 1);

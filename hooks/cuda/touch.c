@@ -1,6 +1,6 @@
 /* Work that touches device memory without a kernel or a copy: memsets, stream memory operations
  * and decompression. */
-#include "hooks/cuda/hook.h"
+#include "hooks/cuda/touch.h"
 
 #include <stdlib.h>
 
@@ -52,7 +52,7 @@ enum { MAX_SPANS_PER_OP = 3 };
 
 /* Each of these fills in the spans of one operation and returns their number. */
 
-static size_t describe_memory_op(const CUstreamBatchMemOpParams *op, struct ts_span *spans)
+size_t ts_cuda_describe_memory_op(const CUstreamBatchMemOpParams *op, struct ts_span *spans)
 {
     switch (op->operation) {
     case CU_STREAM_MEM_OP_WAIT_VALUE_32:
@@ -102,7 +102,7 @@ static size_t describe_decompression(const CUmemDecompressParams *op, struct ts_
 #define MEMORY_OPS_HOOK(name)                                                                    \
     BATCH_HOOK(name,                                                                             \
                (CUstream stream, unsigned count, CUstreamBatchMemOpParams *ops, unsigned flags), \
-               (stream, count, ops, flags), describe_memory_op)
+               (stream, count, ops, flags), ts_cuda_describe_memory_op)
 
 MEMORY_OPS_HOOK(cuStreamBatchMemOp)
 MEMORY_OPS_HOOK(cuStreamBatchMemOp_v2)

@@ -194,12 +194,6 @@ void ts_adjust_memory_info(const struct ts_origin *origin, uint64_t *free_bytes,
     *total_bytes += 2;
 }
 
-enum ts_status ts_graphs_used(void)
-{
-    tell("graphs");
-    return spy.graphs;
-}
-
 enum ts_status ts_escape(uint64_t address)
 {
     tell("escape");

@@ -18,7 +18,7 @@ enum { SPY_BYTES = 5000000, SPY_ID = 9 };
 struct spy {
     /* Set by tests. */
     bool started;
-    enum ts_status allocate, begin, graphs, escape;
+    enum ts_status allocate, begin, escape;
     int room; /* how often ts_make_room succeeds */
 
     /* A line for each call but ts_enter, ts_leave and ts_find_allocation. The call of the driver
