@@ -9,7 +9,13 @@ GIB = 1 << 30
 # What CUDA programs can use of an "80 GB" H100.
 CARD_80_GB = int(79.2 * GIB)
 
-RUNNERS = ("native", "tiershim", *PEERS)
+EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
+MALLOC_ASYNC = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
+
+# The runners with the preload, and the variables that choose PyTorch's allocator for each.
+PRELOADED = {"tiershim": {}, "tiershim-expandable": EXPANDABLE, "tiershim-async": MALLOC_ASYNC}
+RIVALS = ("native", "tiershim", *PEERS)
+RUNNERS = ("native", *PRELOADED, *PEERS)
 
 
 class Goal(enum.Enum):
@@ -31,7 +37,7 @@ class Case:
     baseline_steps: int = 8
 
     def steps_of(self, runner: str) -> int:
-        alike = runner == "tiershim" or self.goal is not Goal.SPEED
+        alike = runner in PRELOADED or self.goal is not Goal.SPEED
         return self.steps if alike else self.baseline_steps
 
 
@@ -39,7 +45,16 @@ CASES = {
     case.name: case
     for case in (
         Case("llama1b", "llama1b", limit_bytes=32 * GIB),
-        Case("llama3b", "llama3b", limit_bytes=56 * GIB, runners=RUNNERS),
+        Case("llama3b", "llama3b", limit_bytes=56 * GIB, runners=RIVALS),
+        Case(
+            "llama3b-expandable",
+            "llama3b",
+            limit_bytes=56 * GIB,
+            runners=("tiershim", "tiershim-expandable"),
+        ),
+        Case(
+            "llama3b-async", "llama3b", limit_bytes=56 * GIB, runners=("tiershim", "tiershim-async")
+        ),
         Case("llama3b-foreach", "llama3b-foreach", limit_bytes=56 * GIB),
         Case("llama3b-accum", "llama3b-accum", limit_bytes=56 * GIB, steps=10, baseline_steps=4),
         Case("llama7b", "llama7b", card_bytes=CARD_80_GB, steps=10),
@@ -52,7 +67,7 @@ CASES = {
             steps=30,
         ),
         Case("identical", "llama1b", Goal.IDENTITY, steps=10),
-        Case("tiny", "tiny", runners=RUNNERS, steps=4, baseline_steps=4),
+        Case("tiny", "tiny", runners=RIVALS, steps=4, baseline_steps=4),
     )
 }
 

@@ -41,7 +41,7 @@ from compat_report import FITS, NATIVE, OVERSIZED, REPEAT
 from json_file import Json, read_json, write_json
 from process import FINISHED
 from resident import ProgramError, Resident
-from run import BUILD, card_process, environment_for
+from run import ALLOCATOR_VARIABLES, BUILD, card_process, environment_for
 
 PHASES = ("fits", "speed", "oversized", "control")
 OVERSIZED_SHARE = 0.7
@@ -50,7 +50,7 @@ TIMING_CORES = 4
 FEWEST_PAIRS = 4
 PACKAGES = ("torch", "transformers", "jax", "cupy-cuda13x")
 # Those of the harness's own environment would change what a case means.
-FOREIGN_VARIABLES = ("PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF", "XLA_")
+FOREIGN_VARIABLES = (*ALLOCATOR_VARIABLES, "XLA_")
 LOG_FIELDS = ("tiers", "moves", "drops", "in_place", "waits", "launches", "managed", "untiered")
 # Seconds, before --patience.
 TIMEOUTS = {"start": 120, "check": 90, "compile": 150, "time": 30, "exit": 30}

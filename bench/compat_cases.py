@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cases import EXPANDABLE, MALLOC_ASYNC
+
 PROGRAMS = Path(__file__).resolve().parent / "compat_programs"
 
 
@@ -37,8 +39,6 @@ def training(way: str) -> tuple[str, ...]:
     return python("training.py", way)
 
 
-EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
-ASYNC = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1"}
 INDUCTOR = {"TORCHINDUCTOR_COMPILE_THREADS": "4"}
 XLA = {
@@ -72,7 +72,7 @@ CASES = {
         ),
         Case("eager", "PyTorch, native allocator", training("eager"), 6.5),
         Case("expandable", "`expandable_segments:True`", training("eager"), 6.5, EXPANDABLE),
-        Case("malloc-async", "`backend:cudaMallocAsync`", training("eager"), 6.5, ASYNC),
+        Case("malloc-async", "`backend:cudaMallocAsync`", training("eager"), 6.5, MALLOC_ASYNC),
         Case("checkpointing", "Activation checkpointing", training("checkpointed"), 5.5),
         Case("graphed-callables", "`make_graphed_callables`", training("graphed_callables"), 8),
         Case("whole-graph", "A whole step as one CUDA graph", training("whole_graph"), 7),

@@ -12,13 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import figures
-from cases import GIB, Goal
+from cases import GIB, PRELOADED, Goal
 from json_file import Json, read_json
 from process import FINISHED
 
 FORMAT = 1
 BEGIN, END = "<!-- results: begin -->", "<!-- results: end -->"
 ABSENT = "-"
+ALLOWED_ALLOCATOR_COST = 0.15
 NAMES = {
     "torchao": "torchao `CPUOffloadOptimizer`",
     "torchao-gradients": "torchao with `offload_gradients`",
@@ -41,9 +42,10 @@ class Measured:
         return {"Case": f"`{self.case['name']}`", "Run": str(self.run_number)}
 
     def logged_runs(self) -> Iterator[tuple[Json, figures.Log]]:
-        for run in figures.runs_of(self.case, "tiershim"):
-            if log := figures.log_of(run):
-                yield run, log
+        for runner in PRELOADED:
+            for run in figures.runs_of(self.case, runner):
+                if log := figures.log_of(run):
+                    yield run, log
 
 
 def gib(size: int | None) -> str:
@@ -112,6 +114,7 @@ def paging_rows(measured: Measured) -> Iterator[Row]:
         paging = figures.paging_of(measured.case, run, log.limit_bytes, rate)
         mark = "" if paging.has_native else " (no native)"
         yield measured.title | {
+            "Runner": run["runner"],
             "Live - limit = overflow, GiB": f"{gib(paging.live_bytes)} - {gib(log.limit_bytes)} = "
             + gib(paging.overflow_bytes),
             "Step, s": f"{figures.steady_seconds(run):.3f}",
@@ -138,6 +141,24 @@ def overhead_rows(measured: Measured) -> Iterator[Row]:
             "Overhead": f"{ours / native - 1:+.2%}",
             "Bytes moved": str(sum(log.moved_out_bytes + log.moved_in_bytes for log in logs)),
         }
+
+
+def allocator_rows(measured: Measured) -> Iterator[Row]:
+    usual = figures.mean_steady_seconds(measured.case, "tiershim")
+    for run, log in measured.logged_runs():
+        if usual and run["runner"] != "tiershim":
+            seconds = figures.steady_seconds(run)
+            verdict = "yes" if seconds <= usual * (1 + ALLOWED_ALLOCATOR_COST) else "**no**"
+            # An allocator that escapes tiershim ignores the limit, and so runs at native speed.
+            if not log.moved_out_bytes:
+                verdict = "**nothing was paged**"
+            yield measured.title | {
+                "Runner": runner_text(measured.case, run),
+                "Step, s": f"{seconds:.3f}",
+                "With the native allocator, s": f"{usual:.3f}",
+                "Difference": f"{seconds / usual - 1:+.1%}",
+                f"Within {ALLOWED_ALLOCATOR_COST:.0%}": verdict,
+            }
 
 
 def identity_rows(measured: Measured) -> Iterator[Row]:
@@ -184,6 +205,10 @@ def render(files: Sequence[Json]) -> str:
             "did not fit, live memory is that of tiershim's run, the bound is the link's alone, "
             "and the warm-up cost includes what native would pay too.",
             [row for each in aimed_at(Goal.SPEED, Goal.IDENTITY) for row in paging_rows(each)],
+        ),
+        section(
+            "**PyTorch's other allocators**, under tiershim with the same limit.",
+            [row for measured in aimed_at(Goal.SPEED) for row in allocator_rows(measured)],
         ),
         section(
             "**A job that fits.** Each step is the mean over that runner's processes.",

@@ -20,14 +20,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import report
-from cases import CASES, DEFAULT_CASES, GIB, RUNNERS, Case, Goal, select_case
+from cases import CASES, DEFAULT_CASES, GIB, PRELOADED, RUNNERS, Case, Goal, select_case
 from json_file import Json, read_json, write_json
 from process import FINISHED, OUT_OF_MEMORY, supervise
 from workloads import PEERS
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build"
-RECORDED_VARIABLES = ("TIERSHIM_", "PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF")
+ALLOCATOR_VARIABLES = ("PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF")
+RECORDED_VARIABLES = ("TIERSHIM_", *ALLOCATOR_VARIABLES)
 
 
 def parse_arguments(words: list[str]) -> argparse.Namespace:
@@ -77,7 +78,7 @@ def check_requirements(cases: list[Case], library: Path) -> None:
     missing = [name for module, name in packages.items() if not importlib.util.find_spec(module)]
     if missing:
         sys.exit(f"missing Python packages: pip install {' '.join(missing)}")
-    if "tiershim" in runners and not library.is_file():
+    if runners & PRELOADED.keys() and not library.is_file():
         sys.exit(f"{library} does not exist: run make, or give --library")
 
 
@@ -124,9 +125,13 @@ def environment_for(
     environment = dict(inherited)
     # With the default, the log lands in the run's own folder.
     environment.pop("TIERSHIM_LOG_DIR", None)
-    if runner != "tiershim":
+    if runner not in PRELOADED:
         ours = ("TIERSHIM_", "LD_PRELOAD")
         return {name: value for name, value in environment.items() if not name.startswith(ours)}
+    if PRELOADED[runner]:
+        for name in ALLOCATOR_VARIABLES:
+            environment.pop(name, None)
+        environment |= PRELOADED[runner]
     environment["LD_PRELOAD"] = str(library.resolve())
     if limit_bytes is not None:
         environment["TIERSHIM_HBM_LIMIT"] = f"{limit_bytes >> 20}M"
@@ -190,7 +195,7 @@ def run_case(
 
 def went_wrong(run: Json) -> bool:
     """For any runner but tiershim, running out of memory is a result."""
-    expected = (FINISHED,) if run["runner"] == "tiershim" else (FINISHED, OUT_OF_MEMORY)
+    expected = (FINISHED,) if run["runner"] in PRELOADED else (FINISHED, OUT_OF_MEMORY)
     return run["status"] not in expected
 
 

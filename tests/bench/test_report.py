@@ -27,7 +27,7 @@ def a_run(runner, steps, status=FINISHED, **train):
         "settings": {},
         "peak_rss_bytes": GIB,
         "peak_driver_bytes": (51 if runner == "tiershim" else 74) * GIB,
-        "log": LOG if runner == "tiershim" else {},
+        "log": LOG if runner.startswith("tiershim") else {},
         "train": {
             "build_seconds": 1.0,
             "step_seconds": steps,
@@ -116,6 +116,18 @@ class Verdicts(unittest.TestCase):
         made = results(*runs, goal="overhead")
         self.assertEqual(column("Overhead", made), ["+1.00%"])
         self.assertEqual(column("Bytes moved", made), [str(12 * GIB)])
+
+    def test_other_allocators_are_set_against_the_native_one(self):
+        near, far = a_run("tiershim-expandable", [4.5]), a_run("tiershim-async", [4.7])
+        made = results(PAGED, near, far)
+        self.assertEqual(column("Difference", made), ["+12.5%", "+17.5%"])
+        self.assertEqual(column("Within 15%", made), ["yes", "**no**"])
+        self.assertEqual(len(column("Bound, s", made)), 3)
+        self.assertIsNone(column("Within 15%", results(NATIVE, PAGED)))
+
+    def test_an_allocator_that_escapes_the_limit_does_not_pass(self):
+        escaped = a_run("tiershim-expandable", [1]) | {"log": LOG | {"moves": []}}
+        self.assertEqual(column("Within 15%", results(PAGED, escaped)), ["**nothing was paged**"])
 
     def test_the_least_difference_is_reported(self):
         loss = a_run("tiershim", [1], losses=[2.5, 1.5000000000000002])

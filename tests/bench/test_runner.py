@@ -53,6 +53,13 @@ class Environment(unittest.TestCase):
             {"TIERSHIM_TRACE": "full", "TIERSHIM_HBM_LIMIT": "1024M", "LD_PRELOAD": "/lib.so"},
         )
 
+    def test_a_runners_own_allocator_replaces_the_inherited_one(self):
+        inherited = {"PYTORCH_ALLOC_CONF": "backend:native"}
+        self.assertEqual(
+            run.environment_for("tiershim-expandable", None, Path("/lib.so"), inherited),
+            {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True", "LD_PRELOAD": "/lib.so"},
+        )
+
 
 class Supervision(unittest.TestCase):
     def supervise(self, script, timeout=60, sample=lambda: 0):
