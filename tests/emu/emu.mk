@@ -21,7 +21,7 @@ $(FRAMEWORK)/libc10.so: $(call objects,tests/programs/framework/c10.c)
 	@mkdir -p $(@D)
 	$(CC) -shared $(TS_LDFLAGS) -Wl,-soname,$(@F) $^ -o $@
 
-$(FRAMEWORK)/libc10_cuda.so: $(call objects,tests/programs/framework/allocator.c) \
+$(FRAMEWORK)/libc10_cuda.so: $(call objects,tests/programs/framework/allocator.c tests/programs/framework/pages.c) \
                              $(FRAMEWORK)/libc10.so $(EMU_CUDA)
 	$(CC) -shared $(TS_LDFLAGS) -Wl,-soname,$(@F),-rpath,'$$ORIGIN' $^ -o $@
 

@@ -19,7 +19,8 @@ enum {
 };
 
 static unsigned layer_count = 32, scale = 100, steps = 6, accumulate = 1, threads = 1, big,
-                segment_mib = 8, device, ragged, side_stream, no_reports, no_sync, show_figures;
+                segment_mib = 8, page_mib, device, ragged, side_stream, no_reports, no_sync,
+                show_figures;
 
 static const struct setting {
     const char *name;
@@ -34,6 +35,7 @@ static const struct setting {
     {"threads", &threads, 1, 64, "threads, each with a model and streams of its own"},
     {"big", &big, 0, 4096, "layers of each model whose weights take 67 MiB"},
     {"segment", &segment_mib, 2, 4096, "MiB in a segment that tensors share"},
+    {"page", &page_mib, 0, 4096, "MiB in a page of an expandable segment; 0 for fixed segments"},
     {"device", &device, 0, 63, "device ordinal"},
     {"ragged", &ragged, 0, 0, "give each batch another length"},
     {"side-stream", &side_stream, 0, 0, "compute the weights' gradients on a second stream"},
@@ -304,8 +306,8 @@ int main(int argc, char **argv)
 {
     read_options(argc, argv);
     CUcontext context = gpu_open((int)device);
-    const struct allocator *allocator =
-        tensors_start((struct allocator_settings){(int)device, segment_mib * MIB, !no_reports});
+    const struct allocator *allocator = tensors_start(
+        (struct allocator_settings){(int)device, segment_mib * MIB, !no_reports, page_mib * MIB});
     struct model *models = host_memory(threads, sizeof *models);
     uint64_t hash = 0;
 

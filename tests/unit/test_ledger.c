@@ -25,6 +25,8 @@ struct world {
     struct ts_planner planner;
     struct ts_region *regions[REGIONS];
     unsigned seed;
+    unsigned run; /* cells in each run of joined regions */
+    bool anchored[REGIONS];
 
     unsigned length[CELLS]; /* of the living tensor that starts at a cell */
     bool living[CELLS];
@@ -54,7 +56,7 @@ static void be_born(struct world *world)
 {
     unsigned first = pick(world, CELLS), length = 0, wanted = 1 + pick(world, MOST_CELLS);
 
-    while (length < wanted && first % CELLS_PER_REGION + length < CELLS_PER_REGION &&
+    while (length < wanted && first % world->run + length < world->run &&
            !world->living[first + length])
         world->living[first + length++] = true;
     if (!length)
@@ -90,9 +92,12 @@ static void launch(struct world *world)
     struct ts_unit *unit;
 
     /* Any byte of a tensor names all of it. */
-    if (length)
-        ts_ledger_name_pointer(ledger, region_of(world, first),
-                               BASE + first * CELL_BYTES + pick(world, length * CELL_BYTES));
+    if (length) {
+        uint64_t offset = first * CELL_BYTES + pick(world, length * CELL_BYTES);
+
+        ts_ledger_name_pointer(ledger, region_of(world, (unsigned)(offset / CELL_BYTES)),
+                               BASE + offset);
+    }
     for (unit = ts_ledger_close_launch(ledger); unit; unit = unit->next_named)
         named[(unit->address - BASE) / TS_UNIT_BYTES] = true;
     world->tick += length > 0;
@@ -110,11 +115,20 @@ static void launch(struct world *world)
         world->submission_of_tick[world->tick] = world->submissions;
 }
 
+static void toggle_anchor(struct world *world)
+{
+    unsigned index = pick(world, REGIONS);
+
+    world->anchored[index] = !world->anchored[index];
+    ts_ledger_anchor(&world->planner.ledger, world->regions[index], world->anchored[index]);
+}
+
 static void drop(struct world *world, struct ts_unit *unit)
 {
     unsigned index = (unsigned)((unit->address - BASE) / TS_UNIT_BYTES);
 
     assert_true(is_over(world, world->used[index]));
+    assert_false(world->anchored[index / UNITS_PER_REGION]);
     for (unsigned cell = index * CELLS_PER_UNIT; cell < (index + 1) * CELLS_PER_UNIT; cell++) {
         assert_false(world->living[cell]);
         assert_true(is_over(world, world->died[cell]));
@@ -165,6 +179,7 @@ static struct world *new_world(unsigned seed)
     assert_non_null(world);
     assert_true(ts_planner_init(&world->planner));
     world->seed = seed;
+    world->run = (seed % 2 ? 1 : 4) * CELLS_PER_REGION;
     /* With no capacity at all, the planner wants everything out that the rules let go. */
     world->planner.spilling = true;
     for (unsigned i = 0; i < REGIONS; i++) {
@@ -172,6 +187,8 @@ static struct world *new_world(unsigned seed)
             ts_ledger_add(&world->planner.ledger, BASE + i * CELLS_PER_REGION * CELL_BYTES,
                           CELLS_PER_REGION * CELL_BYTES);
         ts_ledger_keep(&world->planner.ledger, world->regions[i], false);
+        if (i * CELLS_PER_REGION % world->run)
+            ts_ledger_join(world->regions[i - 1], world->regions[i]);
     }
     ts_planner_engage(&world->planner);
     return world;
@@ -194,7 +211,9 @@ static void nothing_is_unmapped_or_dropped_too_early(void **state)
         for (unsigned event = 0; event < EVENTS; event++) {
             unsigned kind = pick(world, 16);
 
-            if (kind < 1) {
+            if (event % 256 == 255) {
+                toggle_anchor(world);
+            } else if (kind < 1) {
                 be_born(world);
             } else if (kind < 5) {
                 die(world);
@@ -274,6 +293,25 @@ static void only_an_allocation_ends_the_window_of_what_died_before_it(void **sta
     free_world(world);
 }
 
+static void parking_ends_the_tensors_that_reach_into_a_region(void **state)
+{
+    struct world *world = new_world(2);
+    struct ts_ledger *ledger = &world->planner.ledger;
+    struct ts_region **region = world->regions;
+    uint64_t start = region[1]->address - 512, bytes = region[1]->bytes + 1024;
+
+    (void)state;
+    assert_true(ts_ledger_birth(ledger, region[0], start, bytes));
+    for (unsigned i = 0; i < 4; i++)
+        assert_int_equal(region[i]->living, i < 3);
+    ts_ledger_park(ledger, region[1]);
+    for (unsigned i = 0; i < 4; i++)
+        assert_int_equal(region[i]->living, 0);
+    assert_int_equal(ledger->queues.occupied_bytes, 0);
+    assert_false(ts_ledger_birth(ledger, region[0], start, bytes));
+    free_world(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -281,6 +319,7 @@ int main(void)
         cmocka_unit_test(a_contradiction_makes_the_whole_region_live),
         cmocka_unit_test(only_an_allocation_ends_the_window_of_what_died_before_it),
         cmocka_unit_test(a_stale_pointer_names_nothing_and_a_range_does),
+        cmocka_unit_test(parking_ends_the_tensors_that_reach_into_a_region),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,14 +1,16 @@
 #include "tests/programs/framework/allocator.h"
 
 #include "tests/programs/framework/c10.h"
+#include "tests/programs/framework/pages.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <utlist.h>
 
 enum { TENSOR_ALIGNMENT = 512, LARGEST_SMALL = 1 << 20, SEGMENT_ALIGNMENT = 2 << 20 };
+enum { PAGES_IN_A_SEGMENT = 256 };
 
-enum state { FREE, LIVE, HELD_BACK };
+enum state { FREE, LIVE, HELD_BACK, UNMAPPED };
 
 /* A tensor or a gap. The blocks of a segment are neighbours in the list, in order of address. */
 struct block {
@@ -60,13 +62,21 @@ static struct block *copy_of(struct block model)
     return block;
 }
 
+static void block_append(struct block model)
+{
+    struct block *block = copy_of(model);
+
+    DL_APPEND(blocks, block);
+}
+
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc): it loses track of the list's head in DL_DELETE */
 static void merge_free_neighbours(void)
 {
     struct block *block, *next;
 
     DL_FOREACH_SAFE (blocks, block, next) {
-        if (block->address == block->segment || block->state != FREE || block->prev->state != FREE)
+        if (block->address == block->segment || block->state != block->prev->state ||
+            (block->state != FREE && block->state != UNMAPPED))
             continue;
         block->prev->bytes += block->bytes;
         DL_DELETE(blocks, block);
@@ -91,9 +101,44 @@ static CUresult reclaim_held_back(CUresult (*check)(CUevent))
     return CUDA_SUCCESS;
 }
 
+/* Ends a block after `bytes`, and returns the rest. */
+static struct block *cut(struct block *block, size_t bytes)
+{
+    struct block *rest = copy_of(*block);
+
+    rest->address += bytes;
+    rest->bytes -= bytes;
+    block->bytes = bytes;
+    DL_APPEND_ELEM(blocks, block, rest);
+    return rest;
+}
+
+static bool is_expandable(const struct block *block)
+{
+    return settings.page_bytes && !block->is_small;
+}
+
+static CUresult unmap_free_pages(struct block *block)
+{
+    size_t offset = block->address - block->segment;
+    size_t lead = round_up(offset, settings.page_bytes) - offset;
+    size_t bytes =
+        block->bytes > lead ? (block->bytes - lead) / settings.page_bytes * settings.page_bytes : 0;
+
+    if (!bytes)
+        return CUDA_SUCCESS;
+    if (lead)
+        block = cut(block, lead);
+    if (bytes < block->bytes)
+        cut(block, bytes);
+    block->state = UNMAPPED;
+    figures.reserved_bytes -= bytes;
+    return pages_unmap(block->address, bytes, block->stream);
+}
+
 static bool is_empty_segment(const struct block *block)
 {
-    return block->state == FREE && block->address == block->segment &&
+    return block->state == FREE && !is_expandable(block) && block->address == block->segment &&
            (!block->next || block->next->segment != block->segment);
 }
 
@@ -102,6 +147,10 @@ static CUresult flush(void)
     struct block *block, *next;
     CUresult result = reclaim_held_back(cuEventSynchronize);
 
+    DL_FOREACH (blocks, block)
+        if (result == CUDA_SUCCESS && block->state == FREE && is_expandable(block))
+            result = unmap_free_pages(block);
+    merge_free_neighbours();
     DL_FOREACH_SAFE (blocks, block, next) {
         if (result != CUDA_SUCCESS || !is_empty_segment(block))
             continue;
@@ -126,38 +175,83 @@ static struct block *best_fit(const struct block *wanted)
     return best;
 }
 
+/* Maps pages at the first place in the stream's segment where they make room. */
+static CUresult expand(struct block wanted)
+{
+    struct block *block;
+
+    DL_FOREACH (blocks, block) {
+        if (block->state != UNMAPPED || block->stream != wanted.stream)
+            continue;
+        bool follows_gap = block->address != block->segment && block->prev->state == FREE;
+        size_t bytes =
+            round_up(wanted.bytes - (follows_gap ? block->prev->bytes : 0), settings.page_bytes);
+        if (bytes > block->bytes)
+            continue;
+
+        CUresult result = pages_map(block->address, bytes, settings.page_bytes, settings.device);
+        if (result != CUDA_SUCCESS)
+            return result;
+        if (bytes < block->bytes)
+            cut(block, bytes);
+        block->state = FREE;
+        merge_free_neighbours();
+        count(&figures.reserved_bytes, &figures.peak_reserved_bytes, (int64_t)bytes);
+        return CUDA_SUCCESS;
+    }
+    return CUDA_ERROR_NOT_FOUND;
+}
+
+static CUresult expand_or_reserve(struct block wanted)
+{
+    struct block segment = {.bytes = PAGES_IN_A_SEGMENT * settings.page_bytes,
+                            .stream = wanted.stream,
+                            .state = UNMAPPED};
+    CUresult result = expand(wanted);
+
+    if (result != CUDA_ERROR_NOT_FOUND)
+        return result;
+    result = cuMemAddressReserve(&segment.address, segment.bytes, 0, 0, 0);
+    if (result != CUDA_SUCCESS)
+        return result;
+    segment.segment = segment.address;
+    block_append(segment);
+    return expand(wanted);
+}
+
 static CUresult add_segment(struct block segment)
 {
+    if (is_expandable(&segment))
+        return expand_or_reserve(segment);
     if (!segment.is_small && segment.bytes < settings.segment_bytes / 2)
         segment.bytes = settings.segment_bytes;
     segment.bytes = round_up(segment.bytes, SEGMENT_ALIGNMENT);
 
     CUresult result = cuMemAlloc_v2(&segment.address, segment.bytes);
-    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-        figures.flushes++;
-        result = flush();
-        if (result == CUDA_SUCCESS)
-            result = cuMemAlloc_v2(&segment.address, segment.bytes);
-    }
     if (result != CUDA_SUCCESS)
         return result;
     segment.segment = segment.address;
-    struct block *block = copy_of(segment);
-    DL_APPEND(blocks, block);
+    block_append(segment);
     count(&figures.reserved_bytes, &figures.peak_reserved_bytes, (int64_t)segment.bytes);
     return CUDA_SUCCESS;
+}
+
+static CUresult grow(struct block wanted)
+{
+    CUresult result = add_segment(wanted);
+
+    if (result != CUDA_ERROR_OUT_OF_MEMORY)
+        return result;
+    figures.flushes++;
+    result = flush();
+    return result == CUDA_SUCCESS ? add_segment(wanted) : result;
 }
 
 /* A remainder too small for its pool stays with the tensor, and is reported as part of it. */
 static void split(struct block *block, size_t bytes)
 {
-    if (block->bytes - bytes <= (block->is_small ? 0 : LARGEST_SMALL))
-        return;
-    struct block *rest = copy_of(*block);
-    rest->address += bytes;
-    rest->bytes -= bytes;
-    block->bytes = bytes;
-    DL_APPEND_ELEM(blocks, block, rest);
+    if (block->bytes - bytes > (block->is_small || is_expandable(block) ? 0 : LARGEST_SMALL))
+        cut(block, bytes);
 }
 
 /* ---- The interface ---- */
@@ -178,7 +272,7 @@ static CUresult allocate(CUdeviceptr *address, size_t bytes, CUstream stream)
     pthread_mutex_lock(&lock);
     CUresult result = reclaim_held_back(cuEventQuery);
     if (result == CUDA_SUCCESS && !best_fit(&wanted))
-        result = add_segment(wanted);
+        result = grow(wanted);
     if (result == CUDA_SUCCESS) {
         struct block *block = best_fit(&wanted);
         split(block, wanted.bytes);

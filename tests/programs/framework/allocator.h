@@ -15,6 +15,8 @@ struct allocator_settings {
     size_t
         segment_bytes; /* shared by tensors above 1 MiB and below half of this. PyTorch: 20 MiB */
     bool reports;      /* tell libc10.so of births and deaths */
+    /* If not 0, large tensors share one expandable segment per stream, of pages of this size. */
+    size_t page_bytes;
 };
 
 struct allocator_figures {

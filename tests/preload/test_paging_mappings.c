@@ -1,0 +1,179 @@
+/* The program's own mappings, expandable segments among them, and pitched memory.
+ * tests/programs/mappings.c has the scenarios. */
+#include "tests/support/paging.h"
+
+#define MAPPINGS(...) STRINGS("mappings", __VA_ARGS__)
+#define EXPANDABLE(...) STRINGS("train_loop", "--layers=16", "--steps=3", "--page=4", __VA_ARGS__)
+
+/* For programs without a framework. */
+static const char *const modes[] = {"TIERSHIM_MODE=page", "TIERSHIM_MODE=safe"};
+
+static void assert_nothing_leaked(const struct child *child)
+{
+    for (const char *const *figure = STRINGS("live_reservations", "live_handles"); *figure;
+         figure++)
+        assert_int_equal(child_emulator_figure(child, *figure), 0);
+}
+
+PAGING_CASE(expandable_segments_are_paged_and_their_cache_is_dropped)
+{
+    run_right(child, EXPANDABLE("--ragged", "--side-stream"), STRINGS("TSEMU_JITTER_US=300"));
+    assert_said(child, "idle memory now spills to host", 1);
+    assert_said(child, "do not add up", 0);
+    assert_true(child_moved(child, "host", "hbm") > 0);
+    assert_true(child_log_number(child, "/drops/bytes") > 0);
+    assert_int_equal(child_log_number(child, "/tiers/host/held_bytes"), 0);
+}
+
+PAGING_CASE(they_are_right_in_safe_mode_and_without_reports)
+{
+    run_right(child, EXPANDABLE("--scale=60"), STRINGS("TIERSHIM_MODE=safe"));
+    assert_true(log_says_spilled(child));
+    /* Nothing says how far a pointer reaches, so nothing may be unmapped. */
+    run_right(child, EXPANDABLE("--scale=60", "--no-reports"), STRINGS("TIERSHIM_MODE=page"));
+    assert_true(child_log_number(child, "/in_place/bytes") > 0);
+}
+
+PAGING_CASE(where_they_fit_nothing_moves)
+{
+    run_right(child, EXPANDABLE("--scale=100"), STRINGS("TSEMU_HBM=256M"));
+    assert_nothing_spilled(child);
+    assert_true(child_log_number(child, "/managed/bytes") > TS_MIB(100));
+    assert_int_equal(child_emulator_calls(child, "cuEventRecord"), 0);
+}
+
+PAGING_CASE(stress_unmaps_with_room_to_spare_and_shows_a_hidden_pointer)
+{
+    run_right(child, EXPANDABLE("--scale=60", "--layers=8"),
+              STRINGS("TSEMU_HBM=256M", "TIERSHIM_STRESS=1"));
+    assert_said(child, "stress is set", 1);
+    assert_true(child_moved(child, "host", "hbm") > 0);
+
+    run_right(child, STRINGS("reach", "hidden_use", "8", "0"),
+              STRINGS("TSEMU_HBM=256M", "TIERSHIM_STRESS=1"));
+    run_paged(child, STRINGS("reach", "hidden_use", "9", "0"),
+              STRINGS("TSEMU_HBM=256M", "TIERSHIM_STRESS=1"));
+    child_assert_status(child, DRIVER_ERROR);
+    assert_said(child, "TIERSHIM_MODE=safe", 1);
+}
+
+PAGING_CASE(a_pointer_names_every_page_of_its_tensor)
+{
+    run_right(child, MAPPINGS("tensor_across_pages"), STRINGS("TIERSHIM_STRESS=1"));
+    assert_said(child, "middle: unmapped\n", 1);
+    assert_true(child_log_number(child, "/drops/bytes") >= TS_MIB(48));
+}
+
+PAGING_CASE(an_exported_page_stays_and_its_neighbours_still_move)
+{
+    run_right(child, MAPPINGS("export_of_a_page"), STRINGS("TIERSHIM_STRESS=1"));
+    assert_said(child, "shared: hbm\n", 1);
+    assert_said(child, "far end: unmapped\n", 1);
+    assert_said(child, "do not add up", 0);
+}
+
+PAGING_CASE(tensors_that_outlive_their_mapping_are_not_taken_for_dead)
+{
+    run_right(child, MAPPINGS("tensors_outlive_their_mapping"), STRINGS("TIERSHIM_STRESS=1"));
+}
+
+PAGING_CASE(a_handle_keeps_its_data_while_it_is_unmapped)
+{
+    for (size_t i = 0; i < COUNT(modes); i++) {
+        run_right(child, MAPPINGS("data_outlives_its_mapping"), STRINGS(modes[i]));
+        assert_true(log_says_spilled(child));
+        assert_int_equal(child_log_number(child, "/frees/calls"), 3);
+        assert_nothing_leaked(child);
+    }
+}
+
+PAGING_CASE(two_mappings_of_a_handle_show_the_same_bytes)
+{
+    for (const char *const *exported = STRINGS("0", "1"); *exported; exported++) {
+        run_right(child, MAPPINGS("mapped_twice", *exported),
+                  STRINGS("TSEMU_HBM=128M", "TSEMU_JITTER_US=2000"));
+        assert_nothing_spilled(child);
+        assert_nothing_leaked(child);
+    }
+}
+
+PAGING_CASE(answers_and_refusals_are_the_drivers)
+{
+    run_right(child, MAPPINGS("answers"), STRINGS("TIERSHIM_STRESS=1"));
+    assert_said(child, "victim: unmapped\n", 1);
+}
+
+PAGING_CASE(a_thread_needs_no_context_to_create_memory)
+{
+    run_right(child, MAPPINGS("created_on_a_bare_thread"), NULL);
+    assert_true(log_says_spilled(child));
+}
+
+PAGING_CASE(mappings_outlive_a_reset)
+{
+    for (size_t i = 0; i < COUNT(modes); i++) {
+        run_right(child, MAPPINGS("outlives_a_reset"), STRINGS(modes[i]));
+        assert_true(log_says_spilled(child));
+    }
+}
+
+PAGING_CASE(access_for_a_peer_survives_moves)
+{
+    run_right(child, MAPPINGS("open_to_a_peer"), STRINGS("TIERSHIM_STRESS=1"));
+    assert_true(child_moved(child, "hbm", "host") >= TS_MIB(24));
+}
+
+PAGING_CASE(it_is_the_creation_that_runs_out_and_never_the_mapping)
+{
+    run_right(child, MAPPINGS("until_full", "20"), STRINGS("TIERSHIM_HOST_LIMIT=128M"));
+    assert_said(child, "ran out\n", 1);
+}
+
+PAGING_CASE(rules_place_handles_too)
+{
+    child_write_file(child, "tiershim.conf", "[rule all]\nplace = host\n");
+    run_right(child, MAPPINGS("data_outlives_its_mapping"), NULL);
+    assert_int_equal(child_tier_allocations(child, "host"), 3);
+    assert_int_equal(child_copied(child, "host", "cpu"), TS_MIB(3 * 34));
+    assert_int_equal(child_emulator_figure(child, "peak_hbm_bytes") > TS_MIB(2), false);
+    assert_int_equal(child_log_number(child, "/tiers/host/pinned_bytes"), 0);
+
+    child_write_file(child, "tiershim.conf", "[rule all]\nplace = hbm\n");
+    run_right(child, MAPPINGS("mapped_twice", "0"), NULL);
+    assert_int_equal(child_log_number(child, "/managed/allocations"), 0);
+    assert_int_equal(child_tier_peak(child, "hbm"), TS_MIB(36));
+    assert_int_equal(child_log_number(child, "/tiers/hbm/held_bytes"), 0);
+}
+
+PAGING_CASE(pitched_memory_is_tiered)
+{
+    for (size_t i = 0; i < COUNT(modes); i++) {
+        run_right(child, MAPPINGS("pitched"), STRINGS(modes[i]));
+        assert_true(log_says_spilled(child));
+        assert_int_equal(child_log_number(child, "/managed/allocations"), 12);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        PAGING_TEST(expandable_segments_are_paged_and_their_cache_is_dropped),
+        PAGING_TEST(they_are_right_in_safe_mode_and_without_reports),
+        PAGING_TEST(where_they_fit_nothing_moves),
+        PAGING_TEST(stress_unmaps_with_room_to_spare_and_shows_a_hidden_pointer),
+        PAGING_TEST(a_pointer_names_every_page_of_its_tensor),
+        PAGING_TEST(an_exported_page_stays_and_its_neighbours_still_move),
+        PAGING_TEST(tensors_that_outlive_their_mapping_are_not_taken_for_dead),
+        PAGING_TEST(a_handle_keeps_its_data_while_it_is_unmapped),
+        PAGING_TEST(two_mappings_of_a_handle_show_the_same_bytes),
+        PAGING_TEST(answers_and_refusals_are_the_drivers),
+        PAGING_TEST(a_thread_needs_no_context_to_create_memory),
+        PAGING_TEST(mappings_outlive_a_reset),
+        PAGING_TEST(access_for_a_peer_survives_moves),
+        PAGING_TEST(it_is_the_creation_that_runs_out_and_never_the_mapping),
+        PAGING_TEST(rules_place_handles_too),
+        PAGING_TEST(pitched_memory_is_tiered),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
