@@ -1,6 +1,6 @@
 /* The end of contexts, and access between them. */
 #include "hooks/cuda/fence.h"
-#include "hooks/cuda/hook.h"
+#include "hooks/cuda/graph.h"
 #include "hooks/cuda/layout.h"
 
 #include <pthread.h>
@@ -50,6 +50,7 @@ static void lock(pthread_mutex_t *mutex)
 static void end_context(CUcontext context)
 {
     if (context && ts_enter_if_started()) {
+        ts_cuda_forget_graphs(context);
         ts_context_ending(context);
         ts_cuda_forget_fences(context);
         ts_leave();

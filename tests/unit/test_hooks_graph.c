@@ -1,5 +1,5 @@
 /* What the hooks for graphs tell the shim. The driver below them is the emulated device. */
-#include "hooks/cuda/graph.h"
+#include "hooks/symbol.h"
 #include "tests/preload/interpose/spy_graph.h"
 #include "tests/programs/common/blend.h"
 
@@ -123,9 +123,6 @@ static int tear_down(void **state)
 {
     (void)state;
     restore();
-    spy.depth++;
-    ts_cuda_forget_graphs(mock->current);
-    spy.depth--;
     assert_cuda(cuCtxDestroy_v2(mock->current));
     return spy.depth || spy_graphs.open || spy_graphs.referenced || spy_graphs.graphs;
 }
