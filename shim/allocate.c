@@ -2,12 +2,12 @@
 #include "shim/capture.h"
 #include "shim/message.h"
 #include "shim/place.h"
+#include "shim/pool.h"
 #include "shim/recorder.h"
 #include "shim/registry.h"
 #include "shim/room.h"
 
-/* The rule of the allocation that this thread passed on to the vendor. */
-static __thread const char *passed_rule __attribute__((tls_model("initial-exec")));
+__thread const char *ts_passed_rule __attribute__((tls_model("initial-exec")));
 
 enum ts_status ts_allocate(const struct ts_origin *origin, enum ts_route route, uint64_t bytes,
                            uint64_t *address)
@@ -16,7 +16,7 @@ enum ts_status ts_allocate(const struct ts_origin *origin, enum ts_route route, 
     struct ts_placement placement = ts_rules_place(&ts_process.config.rules, &request);
     struct ts_block *block;
 
-    passed_rule = placement.rule ? placement.rule->name : NULL;
+    ts_passed_rule = placement.rule ? placement.rule->name : NULL;
     ts_lock();
     enum ts_status status = ts_place(&(struct ts_order){origin, &placement, route, bytes}, &block);
 
@@ -27,8 +27,8 @@ enum ts_status ts_allocate(const struct ts_origin *origin, enum ts_route route, 
     if (status == TS_OK) {
         *address = block->span.address;
         ts_record_allocation(origin->device, block->span, ts_block_tier_at(block, *address), route,
-                             true, passed_rule);
-        passed_rule = NULL;
+                             true, ts_passed_rule);
+        ts_passed_rule = NULL;
     }
     ts_unlock();
     return status;
@@ -38,10 +38,14 @@ void ts_vendor_allocated(const struct ts_origin *origin, enum ts_route route, ui
                          uint64_t bytes)
 {
     struct ts_span span = {address, bytes};
-    bool was_passed = route == TS_ROUTE_PLAIN || route == TS_ROUTE_PITCHED;
+    bool was_passed = route != TS_ROUTE_MANAGED;
 
     if (route == TS_ROUTE_MANAGED && ts_process.config.mode != TS_MODE_OBSERVE)
         ts_warn_once("managed allocations are not tiered: they stay with the driver");
+    if (route == TS_ROUTE_STREAM_ORDERED && !ts_passed_rule &&
+        ts_process.config.mode != TS_MODE_OBSERVE)
+        ts_warn_once("some stream-ordered allocations are not tiered: they stay with the driver if "
+                     "their pool is exportable or managed, or if the driver is older than CUDA 12");
     ts_lock();
     struct ts_device *device = ts_device_get(origin);
 
@@ -55,11 +59,11 @@ void ts_vendor_allocated(const struct ts_origin *origin, enum ts_route route, ui
         ts_device_count_vendor(device, route, (int64_t)bytes);
         if (ts_block_enter(block))
             ts_record_allocation(device->ordinal, span, TS_TIER_HBM, route, false,
-                                 was_passed ? passed_rule : NULL);
+                                 was_passed ? ts_passed_rule : NULL);
         else
             ts_block_destroy(block);
     }
-    passed_rule = NULL;
+    ts_passed_rule = NULL;
     ts_unlock();
 }
 
@@ -87,6 +91,8 @@ enum ts_status ts_free(uint64_t address)
     }
     if (block && (status == TS_OK || status == TS_PASS))
         ts_block_retire(block);
+    else if (status == TS_PASS && ts_pool_free(address))
+        status = TS_OK;
     ts_unlock();
     return status;
 }

@@ -5,6 +5,7 @@
 #include "shim/message.h"
 #include "shim/move.h"
 #include "shim/mover.h"
+#include "shim/pool.h"
 #include "shim/registry.h"
 #include "shim/tickets.h"
 
@@ -114,6 +115,7 @@ static void free_everything_of(void *context)
 void ts_context_ending(void *context)
 {
     ts_lock();
+    ts_pools_context_ending(context);
     if (ts_process.exiting)
         stop_using(context);
     else

@@ -4,15 +4,13 @@
 #include "shim/journal.h"
 #include "shim/message.h"
 #include "shim/mover.h"
+#include "shim/pool.h"
 #include "shim/recorder.h"
 #include "shim/room.h"
 #include "shim/tickets.h"
 
 #include <stdlib.h>
 #include <utlist.h>
-
-/* Larger than any machine's memory, and far from overflowing when rounded or summed. */
-#define ABSURD_BYTES (UINT64_C(1) << 56)
 
 const struct ts_placement ts_placement_vendor = {.place = {1, {TS_TIER_HBM}}};
 
@@ -172,6 +170,9 @@ static struct ts_block *admit(struct ts_device *device, const struct ts_order *o
 static enum ts_status place_in_pieces(struct ts_device *device, const struct ts_order *order,
                                       struct ts_block **placed)
 {
+    if (order->route != TS_ROUTE_STREAM_ORDERED && ts_pools_are_in_the_way(device, order->bytes))
+        ts_pools_release_idle();
+
     struct ts_block *block = admit(device, order);
 
     if (!block && !asked_to_flush && ts_process.devices->next) {
@@ -191,11 +192,11 @@ static enum ts_status place_in_pieces(struct ts_device *device, const struct ts_
     return TS_OK;
 }
 
-enum ts_status ts_place(const struct ts_order *order, struct ts_block **block)
+static enum ts_status place(const struct ts_order *order, struct ts_block **block)
 {
     const struct ts_placement *placement = order->placement;
 
-    if (ts_process.config.mode == TS_MODE_OBSERVE || order->bytes >= ABSURD_BYTES)
+    if (ts_process.config.mode == TS_MODE_OBSERVE || order->bytes >= TS_ABSURD_BYTES)
         return TS_PASS;
 
     struct ts_device *device = ts_device_get(order->origin);
@@ -209,4 +210,15 @@ enum ts_status ts_place(const struct ts_order *order, struct ts_block **block)
     if (placement->spill.count && device->facts.can_remap)
         return place_in_pieces(device, order, block);
     return place_for_life(device, order, &ts_placement_vendor.place, block);
+}
+
+enum ts_status ts_place(const struct ts_order *order, struct ts_block **block)
+{
+    enum ts_status status = place(order, block);
+
+    /* The vendor, too, takes back what its pools hold idle. A pool sees to that itself. */
+    if (status == TS_FULL && !asked_to_flush && order->route != TS_ROUTE_STREAM_ORDERED &&
+        ts_pools_release_idle())
+        status = place(order, block);
+    return status;
 }

@@ -5,6 +5,12 @@
 #include "policy/rules.h"
 #include "shim/device.h"
 
+/* Larger than any machine's memory, and far from overflowing when rounded or summed. */
+#define TS_ABSURD_BYTES (UINT64_C(1) << 56)
+
+/* The name of the rule that made this thread pass its allocation on to the vendor, or NULL. */
+extern __thread const char *ts_passed_rule __attribute__((tls_model("initial-exec")));
+
 struct ts_order {
     const struct ts_origin *origin;
     const struct ts_placement *placement;

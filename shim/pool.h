@@ -13,6 +13,7 @@ struct ts_stream {
     struct ts_origin origin; /* its own context, which need not be current */
     void *handle;            /* as in ts_work */
     uint64_t id;             /* never reused */
+    bool can_fence_context;  /* fence_record_all does not wait */
 };
 
 /* Does nothing if the pool is known. `max_bytes` is UINT64_MAX if there is no maximum. */
@@ -55,27 +56,24 @@ void ts_pools_waited_for_event(void);
 /* ---- For the shim, with the lock held, and not as a device's driver ---- */
 
 struct ts_block;
-
-struct ts_pool_allocation {
-    struct ts_span span; /* as requested */
-    uint64_t id;         /* never reused, and no block's */
-    void *pool;          /* the vendor's handle */
-    uint64_t accessors;  /* one bit for each device that the pool is open to */
-};
+struct ts_device;
 
 /* False if `address` is in no allocation, or the block is no segment. */
-bool ts_pool_find(const struct ts_block *segment, uint64_t address,
-                  struct ts_pool_allocation *found);
+bool ts_pool_find(const struct ts_block *segment, uint64_t address, struct ts_allocation *found);
 /* A free that no stream orders: the program has waited for its own uses. Returns false if no
  * allocation of a pool of ours begins there. Unlocks. */
 bool ts_pool_free(uint64_t address);
+
+/* Whether `bytes` more would start a spill that releasing idle segments avoids. That is so only in
+ * safe mode, which cannot drop dead memory. */
+bool ts_pools_are_in_the_way(const struct ts_device *device, uint64_t bytes);
 
 /* For when memory is full: waits, with a deadline, for the frees that leave a segment idle, and
  * gives all those back. That is done on every device, as they share the host's memory. Returns
  * whether there were any. Unlocks. */
 bool ts_pools_release_idle(void);
 
-/* Call once the context's work has finished. Allocations outlive it. Unlocks. */
+/* Completes the context's frees and gives back idle segments. Allocations outlive it. Unlocks. */
 void ts_pools_context_ending(void *context);
 
 #endif

@@ -18,8 +18,8 @@ void ts_segment_destroy(struct ts_block *segment);
 /* An allocation in it was made (bytes > 0) or freed, in the order of the program's calls. */
 void ts_segment_note(struct ts_block *segment, uint64_t address, int64_t bytes);
 
-/* Marks the present end of every stream of the origin's context, without waiting. Returns
- * TS_PENDING where that is impossible, as it is while a capture is open. Unlocks. */
+/* Marks the present end of every stream of the origin's context, as fence_record_all does. Returns
+ * TS_PENDING while a capture is open. Unlocks. */
 enum ts_status ts_segment_fence(const struct ts_origin *origin, struct ts_fence **fence);
 
 #endif

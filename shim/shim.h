@@ -43,9 +43,9 @@ enum ts_status ts_allocate(const struct ts_origin *origin, enum ts_route route, 
 void ts_vendor_allocated(const struct ts_origin *origin, enum ts_route route, uint64_t address,
                          uint64_t bytes);
 
-/* Call before the driver's free. TS_OK: the memory was ours, the device has been waited for, and
- * the driver must not be called. TS_PASS: it is the vendor's, and now forgotten. Otherwise the
- * wait failed, and the memory is as it was. */
+/* Call before the driver's free. TS_OK: the memory was ours, the device has been waited for unless
+ * it was a pool's, and the driver must not be called. TS_PASS: it is the vendor's, and now
+ * forgotten. Otherwise the wait failed, and the memory is as it was. */
 enum ts_status ts_free(uint64_t address);
 
 /* Call when the driver ran out of device memory; `bytes` is what it wanted, or 0 if unknown.
@@ -115,7 +115,8 @@ struct ts_allocation {
     int device;
     void *context; /* NULL for memory that belongs to none */
     enum ts_route route;
-    uint64_t readers; /* one bit for each device that the program gave access to this mapping */
+    uint64_t readers; /* one bit for each device that the program gave access to this memory */
+    void *pool;       /* the vendor's handle of the pool that it came from, or NULL */
     struct ts_span reservation; /* what a mapping lies in; for any other, the allocation itself */
 };
 

@@ -1,5 +1,6 @@
 /* The program's view of its memory, which no move may change. */
 #include "shim/mover.h"
+#include "shim/pool.h"
 #include "shim/registry.h"
 
 #include <errno.h>
@@ -10,7 +11,9 @@ bool ts_find_allocation(uint64_t address, struct ts_allocation *found)
     const struct ts_block *block = ts_registry_find(address);
     bool is_ours = block && block->kind != TS_BLOCK_VENDOR;
 
-    if (is_ours)
+    if (is_ours && block->route == TS_ROUTE_STREAM_ORDERED)
+        is_ours = ts_pool_find(block, address, found);
+    else if (is_ours)
         *found = (struct ts_allocation){
             .address = block->span.address,
             .bytes = block->span.bytes,

@@ -92,7 +92,7 @@ static CUresult describe(void *answer, CUpointer_attribute attribute, CUdevicept
         return put(answer, (allocation->bytes + MAPPING_UNIT - 1) / MAPPING_UNIT * MAPPING_UNIT,
                    sizeof(size_t));
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
-        return put(answer, 0, sizeof(CUmemoryPool));
+        return put(answer, (uintptr_t)allocation->pool, sizeof(CUmemoryPool));
     case CU_POINTER_ATTRIBUTE_MAPPED:
         return put(answer, true, flag_width(attribute));
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
@@ -102,11 +102,12 @@ static CUresult describe(void *answer, CUpointer_attribute attribute, CUdevicept
                        : CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE,
                    flag_width(attribute));
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
-        return put(answer,
-                   ts_cuda_attribute(allocation->device,
-                                     CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED,
-                                     0),
-                   flag_width(attribute));
+        return put(
+            answer,
+            !allocation->pool &&
+                ts_cuda_attribute(allocation->device,
+                                  CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, 0),
+            flag_width(attribute));
     /* The driver refuses IPC and hardware decompression on our memory. Libraries ask in order to
      * choose a path, so these two answers are the true ones and not cuMemAlloc's. */
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:

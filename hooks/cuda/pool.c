@@ -1,8 +1,90 @@
-/* Stream-ordered allocation and its pools. */
-#include "hooks/cuda/hook.h"
+/* Stream-ordered allocation and its pools.
+ *
+ * Every call that changes a pool goes to the driver too. It judges the arguments, keeps the
+ * settings and knows which pool is current. */
+#include "hooks/cuda/pool.h"
 
-/* A stream or pool may belong to another device than the current one, and a pool to the host. */
-static void record_stream_ordered(struct ts_origin origin, CUdeviceptr address, size_t bytes)
+/* The driver raises a pool's maximum size to a multiple of this. */
+#define POOL_UNIT TS_MIB(32)
+
+TS_CUDA_IMPORT(cuDeviceGetCount, (int *));
+TS_CUDA_IMPORT(cuDeviceGetDefaultMemPool, (CUmemoryPool *, CUdevice));
+TS_CUDA_IMPORT(cuDeviceGetMemPool, (CUmemoryPool *, CUdevice));
+TS_CUDA_IMPORT(cuStreamGetId, (CUstream, unsigned long long *));
+
+static bool find_origin(CUstream handle, struct ts_origin *origin)
+{
+    bool has_current = ts_cuda_origin(origin);
+    CUcontext context;
+
+    if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD)
+        return has_current;
+    if (TS_CU(cuStreamGetCtx, handle, &context) != CUDA_SUCCESS)
+        return false;
+    if (!has_current || context != origin->context)
+        *origin = (struct ts_origin){&ts_cuda_vendor, ts_cuda_device_of(context), context};
+    return origin->device >= 0;
+}
+
+enum ts_cuda_stream_kind ts_cuda_describe_stream(CUstream handle, struct ts_stream *stream)
+{
+    CUstreamCaptureStatus capture;
+    unsigned long long id = 0;
+
+    if (TS_CU(cuStreamIsCapturing, handle, &capture) != CUDA_SUCCESS ||
+        capture != CU_STREAM_CAPTURE_STATUS_NONE || !find_origin(handle, &stream->origin))
+        return TS_CUDA_STREAM_UNUSABLE;
+
+    CUresult result = TS_CU(cuStreamGetId, handle, &id);
+    stream->handle = handle;
+    stream->id = id;
+    stream->can_fence_context = ts_symbol_exported(&ts_import_cuCtxRecordEvent);
+    if (result == CUDA_ERROR_NOT_SUPPORTED)
+        return TS_CUDA_STREAM_NAMELESS;
+    return result == CUDA_SUCCESS ? TS_CUDA_STREAM_KNOWN : TS_CUDA_STREAM_UNUSABLE;
+}
+
+static int device_count(void)
+{
+    int count = 0;
+
+    return TS_CU(cuDeviceGetCount, &count) == CUDA_SUCCESS ? count : 0;
+}
+
+/* Pools need no current context, and a setting that was missed could not be made up for. */
+static bool enter(void)
+{
+    return ts_enter_if_started() || (device_count() && ts_enter());
+}
+
+/* The device whose default pool it is, or -1. */
+static int device_by_default(CUmemoryPool pool)
+{
+    for (int device = 0, count = device_count(); device < count && device < TS_MAX_DEVICES;
+         device++) {
+        CUmemoryPool candidate;
+
+        if (TS_CU(cuDeviceGetDefaultMemPool, &candidate, device) == CUDA_SUCCESS &&
+            candidate == pool)
+            return device;
+    }
+    return -1;
+}
+
+/* No call creates a default pool, so each is announced when first met. Returns whether it was. */
+static bool announce_if_default(CUmemoryPool pool)
+{
+    int device = ts_pool_is_known(pool) ? -1 : device_by_default(pool);
+
+    if (device >= 0)
+        ts_pool_announce(&ts_cuda_vendor, pool, device, UINT64_MAX);
+    return device >= 0;
+}
+
+/* ---- Allocating and freeing ---- */
+
+/* A pool may belong to another device than the stream, or to the host. */
+static void record_vendors(struct ts_origin origin, CUdeviceptr address, size_t bytes)
 {
     unsigned type = CU_MEMORYTYPE_DEVICE;
     int device = origin.device;
@@ -16,37 +98,183 @@ static void record_stream_ordered(struct ts_origin origin, CUdeviceptr address, 
         ts_vendor_allocated(&origin, TS_ROUTE_STREAM_ORDERED, address, bytes);
 }
 
+static enum ts_status allocate_from(CUmemoryPool pool, const struct ts_stream *stream, size_t bytes,
+                                    CUdeviceptr *address)
+{
+    uint64_t ours;
+    enum ts_status status = ts_pool_allocate(pool, stream, bytes, &ours);
+
+    if (status == TS_PASS && announce_if_default(pool))
+        status = ts_pool_allocate(pool, stream, bytes, &ours);
+    if (status == TS_OK)
+        *address = ours;
+    return status;
+}
+
+/* NULL if the driver does not say. */
+static CUmemoryPool current_pool(int device)
+{
+    CUmemoryPool pool = NULL;
+
+    return TS_CU(cuDeviceGetMemPool, &pool, device) == CUDA_SUCCESS ? pool : NULL;
+}
+
 /* A captured allocation is a node of the graph, and allocates nothing now. */
-#define STREAM_ORDERED_HOOK(name, parameters, arguments)                                     \
-    TS_CUDA_STREAM_HOOK(name, _ptsz, parameters, arguments)                                  \
-    {                                                                                        \
-        struct ts_origin origin;                                                             \
-        if (!address ||                                                                      \
-            ts_cuda_vendor.stream_is_capturing(ts_cuda_spell_out(stream, default_stream)) || \
-            !ts_cuda_enter(&origin))                                                         \
-            return real arguments;                                                           \
-        CUresult result = TS_CUDA_RETRY(&origin, bytes, real arguments);                     \
-        if (result == CUDA_SUCCESS)                                                          \
-            record_stream_ordered(origin, *address, bytes);                                  \
-        ts_leave();                                                                          \
-        return result;                                                                       \
+#define ALLOCATION_HOOK(name, parameters, arguments, pool)                                     \
+    TS_CUDA_STREAM_HOOK(name, _ptsz, parameters, arguments)                                    \
+    {                                                                                          \
+        struct ts_stream on;                                                                   \
+        enum ts_cuda_stream_kind kind =                                                        \
+            ts_cuda_describe_stream(ts_cuda_spell_out(stream, default_stream), &on);           \
+        if (!address || !bytes || kind == TS_CUDA_STREAM_UNUSABLE || !enter())                 \
+            return real arguments;                                                             \
+        enum ts_status status =                                                                \
+            kind == TS_CUDA_STREAM_KNOWN ? allocate_from(pool, &on, bytes, address) : TS_PASS; \
+        CUresult result = status == TS_PASS ? TS_CUDA_RETRY(&on.origin, bytes, real arguments) \
+                                            : ts_cuda_result(status);                          \
+        if (status == TS_PASS && result == CUDA_SUCCESS)                                       \
+            record_vendors(on.origin, *address, bytes);                                        \
+        ts_leave();                                                                            \
+        return result;                                                                         \
     }
 
-STREAM_ORDERED_HOOK(cuMemAllocAsync, (CUdeviceptr * address, size_t bytes, CUstream stream),
-                    (address, bytes, stream))
-STREAM_ORDERED_HOOK(cuMemAllocFromPoolAsync,
-                    (CUdeviceptr * address, size_t bytes, CUmemoryPool pool, CUstream stream),
-                    (address, bytes, pool, stream))
+ALLOCATION_HOOK(cuMemAllocAsync, (CUdeviceptr * address, size_t bytes, CUstream stream),
+                (address, bytes, stream), current_pool(on.origin.device))
+ALLOCATION_HOOK(cuMemAllocFromPoolAsync,
+                (CUdeviceptr * address, size_t bytes, CUmemoryPool pool, CUstream stream),
+                (address, bytes, pool, stream), pool)
 
-/* For memory of ours this waits for the device, which is more than stream order asks. A capture
- * may free only the graph's own allocations, and the driver refuses any other. */
+/* A capture may free only the graph's own allocations, and the driver refuses any other. For a
+ * plain block of ours this waits for the device, which is more than stream order asks. */
 TS_CUDA_STREAM_HOOK(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream stream),
                     (address, stream))
 {
-    enum ts_status status =
-        ts_cuda_vendor.stream_is_capturing(ts_cuda_spell_out(stream, default_stream))
-            ? TS_PASS
-            : ts_cuda_free_if_ours(address);
+    struct ts_stream on;
+    enum ts_cuda_stream_kind kind =
+        ts_cuda_describe_stream(ts_cuda_spell_out(stream, default_stream), &on);
+    enum ts_status status = TS_PASS;
 
+    if (!address || kind == TS_CUDA_STREAM_UNUSABLE || !ts_enter_if_started())
+        return real(address, stream);
+    if (kind == TS_CUDA_STREAM_KNOWN)
+        status = ts_pool_free_on(&on, address);
+    if (status == TS_PASS)
+        status = ts_free(address);
+    ts_leave();
     return status == TS_PASS ? real(address, stream) : ts_cuda_result(status);
+}
+
+/* ---- Pools ---- */
+
+/* Memory that other processes import, or that decompression engines use, has to be the driver's. */
+static bool is_plain(const CUmemPoolProps *properties)
+{
+    return properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
+           properties->handleTypes == CU_MEM_HANDLE_TYPE_NONE && !properties->usage &&
+           properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+           properties->location.id < TS_MAX_DEVICES;
+}
+
+static uint64_t max_bytes_of(const CUmemPoolProps *properties)
+{
+    uint64_t rounded = (properties->maxSize + POOL_UNIT - 1) / POOL_UNIT * POOL_UNIT;
+
+    return rounded ? rounded : UINT64_MAX; /* none was given, or one too large to round */
+}
+
+TS_CUDA_HOOK(cuMemPoolCreate, (CUmemoryPool * pool, const CUmemPoolProps *properties),
+             (pool, properties))
+{
+    CUresult result = real(pool, properties);
+
+    if (result == CUDA_SUCCESS && enter()) {
+        if (is_plain(properties))
+            ts_pool_announce(&ts_cuda_vendor, *pool, properties->location.id,
+                             max_bytes_of(properties));
+        ts_leave();
+    }
+    return result;
+}
+
+/* First, because the driver may give the handle to another thread's new pool at once. */
+TS_CUDA_HOOK(cuMemPoolDestroy, (CUmemoryPool pool), (pool))
+{
+    if (ts_enter_if_started()) {
+        if (device_by_default(pool) < 0)
+            ts_pool_destroying(pool);
+        ts_leave();
+    }
+    return real(pool);
+}
+
+/* Enters if the driver has accepted a setting. */
+static bool enter_setting(CUresult result, CUmemoryPool pool)
+{
+    if (result != CUDA_SUCCESS || !enter())
+        return false;
+    announce_if_default(pool);
+    return true;
+}
+
+TS_CUDA_HOOK(cuMemPoolSetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value),
+             (pool, attribute, value))
+{
+    CUresult result = real(pool, attribute, value);
+
+    if (!enter_setting(result, pool))
+        return result;
+    if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
+        ts_pool_set_threshold(pool, *(const cuuint64_t *)value);
+    else if (attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
+        ts_pool_reset_peak(pool, TS_POOL_USED);
+    else if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)
+        ts_pool_reset_peak(pool, TS_POOL_RESERVED);
+    ts_leave();
+    return result;
+}
+
+TS_CUDA_HOOK(cuMemPoolGetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value),
+             (pool, attribute, value))
+{
+    CUresult result = real(pool, attribute, value);
+
+    if (result != CUDA_SUCCESS || !ts_enter_if_started())
+        return result;
+    if (attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT)
+        *(cuuint64_t *)value += ts_pool_level(pool, TS_POOL_USED).now;
+    else if (attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
+        *(cuuint64_t *)value += ts_pool_level(pool, TS_POOL_USED).peak;
+    else if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
+        *(cuuint64_t *)value += ts_pool_level(pool, TS_POOL_RESERVED).now;
+    else if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)
+        *(cuuint64_t *)value += ts_pool_level(pool, TS_POOL_RESERVED).peak;
+    ts_leave();
+    return result;
+}
+
+TS_CUDA_HOOK(cuMemPoolSetAccess, (CUmemoryPool pool, const CUmemAccessDesc *list, size_t count),
+             (pool, list, count))
+{
+    CUresult result = real(pool, list, count);
+
+    if (!enter_setting(result, pool))
+        return result;
+    for (size_t i = 0; i < count; i++)
+        if (list[i].location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+            list[i].location.id < TS_MAX_DEVICES)
+            ts_pool_set_access(pool, list[i].location.id,
+                               list[i].flags != CU_MEM_ACCESS_FLAGS_PROT_NONE);
+    ts_leave();
+    return result;
+}
+
+TS_CUDA_HOOK(cuMemPoolTrimTo, (CUmemoryPool pool, size_t bytes), (pool, bytes))
+{
+    CUresult result = real(pool, bytes);
+
+    if (result == CUDA_SUCCESS && ts_enter_if_started()) {
+        ts_pool_trim(pool, bytes);
+        ts_leave();
+    }
+    return result;
 }

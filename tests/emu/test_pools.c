@@ -246,8 +246,10 @@ TEST_CASE(the_current_pool_can_be_set_by_location)
     CUmemLocation location = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
     CUmemoryPool current;
 
-    if (!cuMemSetMemPool)
+    if (!cuMemSetMemPool) {
         skip();
+        return;
+    }
 
     CUmemoryPool pool = new_pool(0, 0);
     assert_cuda(cuMemSetMemPool(&location, CU_MEM_ALLOCATION_TYPE_PINNED, pool));
