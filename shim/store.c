@@ -1,6 +1,8 @@
 #include "shim/store.h"
 
 #include "shim/budget.h"
+#include "shim/lull.h"
+#include "shim/message.h"
 #include "shim/move.h"
 #include "shim/recorder.h"
 
@@ -12,6 +14,55 @@
 #define GROW_PAUSE TS_MS(20)
 
 _Static_assert(TS_PIECE_GRANULES == 16, "a cell's granules are the bits of a uint16_t");
+
+/* Slabs that left a store while the device had stalled, when unpinning them might never have
+ * returned. They count toward no limit, and are the first to be used or given back. */
+static struct parked {
+    struct ts_device *device;
+    struct ts_pinned slab;
+    struct parked *next;
+} * parked;
+
+static bool unpark(const struct ts_device *device, struct ts_pinned *slab)
+{
+    struct parked *entry;
+
+    LL_SEARCH_SCALAR(parked, entry, device, device);
+    if (!entry)
+        return false;
+    LL_DELETE(parked, entry);
+    *slab = entry->slab;
+    free(entry);
+    return true;
+}
+
+static void unpin(struct ts_device *device, const struct ts_pinned *slab)
+{
+    ts_unlock();
+    ts_pinned_destroy(device->vendor, slab);
+    ts_lock();
+    ts_record_pinned(TS_TIER_HOST, -(int64_t)slab->bytes);
+}
+
+/* Unpins the device's parked slabs, which makes the driver wait for every running kernel. */
+static void unpin_parked(struct ts_device *device)
+{
+    struct ts_device *last_held;
+    struct ts_pinned slab;
+    struct parked *entry;
+
+    LL_SEARCH_SCALAR(parked, entry, device, device);
+    if (!entry)
+        return;
+    if (ts_lull_begin(device, &last_held)) {
+        while (unpark(device, &slab))
+            unpin(device, &slab);
+    } else {
+        ts_warn_once("a kernel has not ended, so pinned memory cannot be given back and may "
+                     "exceed host_limit");
+    }
+    ts_lull_end(last_held);
+}
 
 static size_t cells_per_slab(const struct ts_store *store)
 {
@@ -113,6 +164,17 @@ static bool lengthen_arrays(struct ts_store *store)
     return cells;
 }
 
+static bool pin(struct ts_device *device, struct ts_pinned *slab)
+{
+    uint64_t bytes = device->store.slab_bytes;
+
+    if (TS_UNLOCKED(ts_pinned_create(device->vendor, device->facts.numa_node, bytes, slab)) !=
+        TS_OK)
+        return false;
+    ts_record_pinned(TS_TIER_HOST, (int64_t)bytes);
+    return true;
+}
+
 bool ts_store_grow(struct ts_device *device)
 {
     struct ts_store *store = &device->store;
@@ -120,15 +182,16 @@ bool ts_store_grow(struct ts_device *device)
     if (ts_now() < store->grow_after || !lengthen_arrays(store) ||
         !ts_budget_take(device, store->slab_bytes))
         return false;
-    if (TS_UNLOCKED(ts_pinned_create(device->vendor, device->facts.numa_node, store->slab_bytes,
-                                     &store->slabs[store->slab_count])) != TS_OK) {
+
+    struct ts_pinned *slab = &store->slabs[store->slab_count];
+
+    if (!unpark(device, slab) && !pin(device, slab)) {
         ts_budget_return(device, store->slab_bytes);
         store->grow_after = ts_now() + GROW_PAUSE;
         return false;
     }
     for (size_t i = 0; i < cells_per_slab(store); i++)
         store->cells[store->slab_count * cells_per_slab(store) + i] = ALL_FREE;
-    ts_record_pinned(TS_TIER_HOST, (int64_t)store->slab_bytes);
     store->slab_count++;
     store->free_bytes += store->slab_bytes;
     return true;
@@ -153,8 +216,13 @@ bool ts_store_shrink(struct ts_device *device)
     struct ts_region *region;
 
     ts_moves_drain(device);
-    if (!store->slab_count || store->free_bytes < store->slab_bytes)
+
+    struct parked *entry = store->free_bytes >= store->slab_bytes ? malloc(sizeof *entry) : NULL;
+
+    if (!entry) {
+        unpin_parked(device);
         return false;
+    }
 
     /* Only the driver removes regions, so the list can be walked across the unlocked copies. */
     DL_FOREACH (device->planner.ledger.regions, region)
@@ -163,10 +231,9 @@ bool ts_store_shrink(struct ts_device *device)
                       &ts_piece_of(&region->units[i])->slots);
     store->slab_count--;
     store->free_bytes -= store->slab_bytes;
-    ts_unlock();
-    ts_pinned_destroy(device->vendor, &store->slabs[store->slab_count]);
-    ts_lock();
+    *entry = (struct parked){.device = device, .slab = store->slabs[store->slab_count]};
+    LL_PREPEND(parked, entry);
+    unpin_parked(device);
     ts_budget_return(device, store->slab_bytes);
-    ts_record_pinned(TS_TIER_HOST, -(int64_t)store->slab_bytes);
     return true;
 }
