@@ -27,13 +27,29 @@ const char *ts_cuda_last_error(void)
     return name;
 }
 
+/* Nothing can be mapped in a context that has failed, and out-of-memory would hide the cause. */
+static CUresult shortage_or_failure(void)
+{
+    struct ts_visit visit;
+    size_t free_bytes, total_bytes;
+
+    if (ts_cuda_visit(NULL, &visit) != TS_OK)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+
+    CUresult result = TS_CU(cuMemGetInfo_v2, &free_bytes, &total_bytes);
+
+    ts_cuda_end_visit(&visit);
+    return result == CUDA_SUCCESS || result == CUDA_ERROR_INVALID_CONTEXT ? CUDA_ERROR_OUT_OF_MEMORY
+                                                                          : result;
+}
+
 CUresult ts_cuda_result(enum ts_status status)
 {
     switch (status) {
     case TS_OK:
         return CUDA_SUCCESS;
     case TS_FULL:
-        return CUDA_ERROR_OUT_OF_MEMORY;
+        return shortage_or_failure();
     case TS_FAULT:
         return CUDA_ERROR_ILLEGAL_ADDRESS;
     default:

@@ -51,6 +51,42 @@ int ts_cuda_device_of(CUcontext context)
     return device;
 }
 
+bool ts_cuda_stream_origin(CUstream stream, struct ts_origin *origin)
+{
+    enum { SLOT_BITS = 3 };
+    /* Streams that were found to be of the current context. */
+    static TS_THREAD_LOCAL struct known_stream {
+        CUstream stream;
+        CUcontext context;
+        unsigned contexts_ended;
+    } known[1 << SLOT_BITS];
+    bool has_current = ts_cuda_origin(origin);
+    CUcontext owner;
+
+    if (stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
+        return has_current;
+
+    unsigned ended = atomic_load_explicit(&contexts_ended, memory_order_relaxed);
+    struct known_stream *slot =
+        &known[(uintptr_t)stream * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)];
+
+    if (has_current && slot->stream == stream && slot->context == origin->context &&
+        slot->contexts_ended == ended)
+        return true;
+    if (TS_CU(cuStreamGetCtx, stream, &owner) != CUDA_SUCCESS)
+        return has_current;
+    if (has_current && owner == origin->context) {
+        *slot = (struct known_stream){stream, owner, ended};
+        return true;
+    }
+
+    int device = ts_cuda_device_of(owner);
+
+    if (device >= 0)
+        *origin = (struct ts_origin){&ts_cuda_vendor, device, owner};
+    return device >= 0 || has_current;
+}
+
 void ts_cuda_forget_origins(void)
 {
     contexts_ended++;

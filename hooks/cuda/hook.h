@@ -106,9 +106,12 @@ extern TS_HIDDEN TS_THREAD_LOCAL CUresult ts_cuda_last_failure;
 
 /* False if this thread has no usable context. */
 bool ts_cuda_origin(struct ts_origin *origin);
+/* The origin of work on a stream that is spelt out. It runs in the stream's context, whichever is
+ * current. */
+bool ts_cuda_stream_origin(CUstream stream, struct ts_origin *origin);
 /* The device of any context, or -1. */
 int ts_cuda_device_of(CUcontext context);
-/* Call before a context ends: its address may come back for another device. */
+/* Call before a context or a stream ends: its address may come back for another device. */
 void ts_cuda_forget_origins(void);
 
 /* ts_enter, for calls that need a current context. */
@@ -142,7 +145,7 @@ static inline bool ts_cuda_enter_work(struct ts_work *work, CUstream stream,
                                       CUstream default_stream)
 {
     *work = (struct ts_work){.stream = ts_cuda_spell_out(stream, default_stream)};
-    return ts_cuda_enter(&work->origin);
+    return ts_cuda_stream_origin(work->stream, &work->origin) && ts_enter();
 }
 
 /* The extent of `layers` layers of `rows` rows of `width` bytes, from its first byte to its last.
