@@ -16,9 +16,23 @@ struct route ts_dlsym_route(void *handle, const char *name, const void *unused, 
 struct route ts_dlvsym_route(void *handle, const char *name, const char *version,
                              const void *caller);
 
+/* The dlsym that ours hides: a later preload's, or else the C library's. */
+TS_UNINSTRUMENTED static ts_dlsym_fn *next_dlsym(void)
+{
+    static ts_dlsym_fn *_Atomic known;
+    ts_dlsym_fn *next = atomic_load_explicit(&known, memory_order_relaxed);
+
+    if (!next) {
+        next = (ts_dlsym_fn *)ts_real_dlsym()(RTLD_NEXT, "dlsym");
+        next = next ? next : ts_real_dlsym();
+        atomic_store_explicit(&known, next, memory_order_relaxed);
+    }
+    return next;
+}
+
 TS_UNINSTRUMENTED static struct route forward(void)
 {
-    return (struct route){.forward = ts_real_dlsym()};
+    return (struct route){.forward = next_dlsym()};
 }
 
 /* Repeats a lookup that is known to fail, so that dlerror has something to say. */
@@ -48,21 +62,26 @@ static struct route look_behind(struct ts_symbol *symbol, const void *scope, con
     return answer(symbol, found, caller);
 }
 
-static bool loaded_before(const struct link_map *object, const struct link_map *other)
+TS_UNINSTRUMENTED static bool loaded_before(const struct link_map *object,
+                                            const struct link_map *other)
 {
     while (object && object->l_next != other)
         object = object->l_next;
     return object != NULL;
 }
 
+TS_UNINSTRUMENTED static bool is_ahead(const void *caller)
+{
+    return loaded_before(ts_object_at(caller), ts_object_at(is_ahead));
+}
+
 /* Whether RTLD_NEXT from `caller` reaches our export first. */
 static bool is_next_for(const struct ts_symbol *symbol, const void *caller)
 {
-    const struct link_map *asking = ts_object_at(caller);
     void *first = ts_real_dlsym()(RTLD_DEFAULT, symbol->name);
 
-    return loaded_before(asking, ts_object_at(symbol->hook)) &&
-           (first == symbol->hook || ts_object_at(first) == asking);
+    return is_ahead(caller) &&
+           (first == symbol->hook || ts_object_at(first) == ts_object_at(caller));
 }
 
 __attribute__((noinline)) static struct route route_hooked(void *handle, struct ts_symbol *symbol,
@@ -76,7 +95,15 @@ __attribute__((noinline)) static struct route route_hooked(void *handle, struct 
         return look_behind(symbol, handle == RTLD_DEFAULT ? caller : NULL, caller);
     if (!found || handle == RTLD_DEFAULT)
         return forward();
-    return answer(symbol, found, caller);
+
+    struct route route = answer(symbol, found, caller);
+
+    if (next_dlsym() == ts_real_dlsym())
+        return route;
+    if (route.answer == found)
+        return forward();
+    ts_symbol_adopt(symbol, next_dlsym()(handle, symbol->name));
+    return route;
 }
 
 TS_UNINSTRUMENTED struct route ts_dlsym_route(void *handle, const char *name, const void *unused,
@@ -93,6 +120,12 @@ TS_UNINSTRUMENTED struct route ts_dlsym_route(void *handle, const char *name, co
 TS_UNINSTRUMENTED struct route ts_dlvsym_route(void *handle, const char *name, const char *version,
                                                const void *caller)
 {
+    /* An earlier preload that wraps dlsym looks for the next one this way, and would pass over
+     * ours for its lack of a version. */
+    if (handle == RTLD_NEXT && ts_same_text(name, "dlsym") && is_ahead(caller) &&
+        ts_real_dlvsym()(handle, name, version))
+        return (struct route){.answer = dlsym};
+
     struct ts_symbol *symbol = handle == RTLD_NEXT ? NULL : ts_symbol_named(name);
     void *found = symbol ? ts_real_dlvsym()(handle, name, version) : NULL;
 

@@ -52,12 +52,21 @@ TS_UNINSTRUMENTED struct ts_symbol *ts_symbol_named(const char *name)
     return NULL;
 }
 
-void *ts_hook_for(void *address)
+struct ts_symbol *ts_symbol_at(const void *address)
 {
     for (struct ts_symbol **row = first_row; address && row < end_of_rows; row++)
         if ((*row)->hook && (address == (*row)->exported || address == (*row)->next))
-            return (*row)->hook;
-    return address;
+            return *row;
+    return NULL;
+}
+
+void ts_symbol_adopt(struct ts_symbol *symbol, void *wrapper)
+{
+    if (!wrapper || wrapper == symbol->hook || wrapper == symbol->direct ||
+        wrapper == symbol->exported || symbol->next != symbol->exported)
+        return;
+    ts_keep_loaded(wrapper);
+    symbol->next = wrapper;
 }
 
 static void leave_no_trace(int saved_errno)
@@ -96,7 +105,7 @@ bool ts_library_bind(struct ts_library *library)
     return handle != NULL;
 }
 
-struct link_map *ts_object_at(const void *address)
+TS_UNINSTRUMENTED struct link_map *ts_object_at(const void *address)
 {
     Dl_info info;
     void *object;

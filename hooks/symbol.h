@@ -56,8 +56,12 @@ bool ts_same_text(const char *a, const char *b);
 /* The hook of exactly this name, or NULL. */
 struct ts_symbol *ts_symbol_named(const char *name);
 
-/* The hook that stands for the function at `address`, or else `address`. */
-void *ts_hook_for(void *address);
+/* A later preload has handed out `wrapper` in place of the library's function, without exporting
+ * it. From now on the hook forwards there, unless it has such a preload behind it already. */
+void ts_symbol_adopt(struct ts_symbol *symbol, void *wrapper);
+
+/* The hooked symbol that `address` is the library's or a later preload's function for, or NULL. */
+struct ts_symbol *ts_symbol_at(const void *address);
 
 /* The following keep errno and leave no error for dlerror. */
 

@@ -3,17 +3,30 @@
  * is never mistaken for one that we do. */
 #include "hooks/cuda/hook.h"
 
-static CUresult substitute(CUresult result, void **function)
+/* `drivers` is the driver's own answer if a later preload gave this one, and otherwise NULL. */
+static CUresult substitute(CUresult result, void **function, const void *drivers)
 {
-    if (result == CUDA_SUCCESS && function)
-        *function = ts_hook_for(*function);
+    if (result != CUDA_SUCCESS || !function || !*function)
+        return result;
+
+    struct ts_symbol *symbol = ts_symbol_at(drivers ? drivers : *function);
+
+    if (symbol) {
+        ts_symbol_adopt(symbol, *function);
+        *function = symbol->hook;
+    }
     return result;
 }
 
 TS_CUDA_HOOK(cuGetProcAddress, (const char *name, void **function, int version, cuuint64_t flags),
              (name, function, version, flags))
 {
-    return substitute(real(name, function, version, flags), function);
+    __typeof__(real) own = ts_symbol_exported(&cuGetProcAddress_symbol);
+    void *drivers = NULL;
+
+    if (own && own != real)
+        own(name, &drivers, version, flags);
+    return substitute(real(name, function, version, flags), function, drivers);
 }
 
 TS_CUDA_HOOK(cuGetProcAddress_v2,
@@ -21,5 +34,10 @@ TS_CUDA_HOOK(cuGetProcAddress_v2,
               CUdriverProcAddressQueryResult *status),
              (name, function, version, flags, status))
 {
-    return substitute(real(name, function, version, flags, status), function);
+    __typeof__(real) own = ts_symbol_exported(&cuGetProcAddress_v2_symbol);
+    void *drivers = NULL;
+
+    if (own && own != real)
+        own(name, &drivers, version, flags, NULL);
+    return substitute(real(name, function, version, flags, status), function, drivers);
 }

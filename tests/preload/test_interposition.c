@@ -91,6 +91,44 @@ static void a_later_preload_runs_once(void **state)
                   "later_preload", NULL);
 }
 
+/* tiershim is the last in LD_PRELOAD, after any sanitizer. */
+static void probe_beside_neighbours(struct child *child, const char *order)
+{
+    for (const char *const *route = STRINGS("linking", "resolver", "dlsym"); *route; route++) {
+        char script[256];
+
+        snprintf(script, sizeof script,
+                 "ours=${LD_PRELOAD##*:} theirs=libneighbour-$2.so;"
+                 "LD_PRELOAD=${LD_PRELOAD%%\"$ours\"}%s exec \"$0\" \"$@\"",
+                 order);
+        probe_through(child, true, script, "neighbour", *route);
+        assert_string_equal(child->out, "1\n");
+        assert_int_equal(child_log_number(child, "/launches"), 3);
+    }
+}
+
+static void an_earlier_preload_and_ours_both_see_a_launch_by_any_route(void **state)
+{
+    probe_beside_neighbours(*state, "$theirs:$ours");
+}
+
+static void so_do_ours_and_a_later_one(void **state)
+{
+    probe_beside_neighbours(*state, "$ours:$theirs");
+}
+
+static void the_driver_can_be_closed_and_opened_again(void **state)
+{
+    probe(*state, "closed_driver", NULL);
+    assert_int_equal(child_log_number(*state, "/launches"), 2);
+}
+
+static void a_launch_on_a_stream_is_seen_without_a_current_context(void **state)
+{
+    probe(*state, "stream_without_context", NULL);
+    assert_int_equal(child_log_number(*state, "/launches"), 1);
+}
+
 static void tensor_reports_reach_a_private_profiler(void **state)
 {
     probe_without_starting(*state, "tensor_report", NULL);
@@ -158,6 +196,10 @@ int main(void)
         child_test(a_private_driver_is_found_and_stays_private),
         child_test(the_driver_finds_its_own_functions),
         child_test(a_later_preload_runs_once),
+        child_test(an_earlier_preload_and_ours_both_see_a_launch_by_any_route),
+        child_test(so_do_ours_and_a_later_one),
+        child_test(the_driver_can_be_closed_and_opened_again),
+        child_test(a_launch_on_a_stream_is_seen_without_a_current_context),
         child_test(tensor_reports_reach_a_private_profiler),
         child_test(a_driver_without_a_context_starts_nothing),
         child_test(every_launch_is_counted),

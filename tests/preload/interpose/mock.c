@@ -186,6 +186,8 @@ CUresult mock_answer(const char *name, const uintptr_t word[MOCK_WORDS])
                        IS("cuGetProcAddress") ? NULL : (CUdriverProcAddressQueryResult *)word[4]);
     if (IS("cuFuncGetParamInfo") || IS("cuKernelGetParamInfo"))
         return parameter_info(word, IS("cuKernelGetParamInfo"));
+    if (IS("cuStreamGetCtx") && word[0] - WORD(MOCK_STREAM(0)) >= WORD(MOCK_STREAM(0)))
+        return CUDA_ERROR_INVALID_HANDLE;
     if (IS("cuEventRecord"))
         return check_event(word[0], word[1]);
     fill_outputs(name, word);

@@ -289,6 +289,62 @@ static void launches(const char *unused)
         !mock_invoke(need(driver, "cuLaunchCooperativeKernelMultiDevice"), WORDS(WORD(&part), 1)));
 }
 
+static void launch_once(void *function, CUstream stream)
+{
+    struct mock_kernel kernel = {0};
+    unsigned reached = 0;
+
+    mock->calls = 0;
+    CHECK(!mock_invoke(function, WORDS(WORD(&kernel), 1, 1, 1, 1, 1, 1, 0, WORD(stream))));
+    for (unsigned n = 0; n < mock->calls && n < MOCK_HISTORY; n++)
+        reached += strcmp(mock->history[n].name, "cuLaunchKernel") == 0;
+    CHECK(reached == 1);
+}
+
+/* Launches by each route, and prints how many launches the neighbour saw by its own. */
+static void neighbour(const char *route)
+{
+    static const char *const routes[] = {"linking", "resolver", "dlsym"};
+    const int *seen = need(RTLD_DEFAULT, "neighbour_launches");
+
+    load_driver(RTLD_GLOBAL);
+    mock->current = MOCK_CONTEXT(0);
+    CHECK(strcmp(route, "dlsym") != 0 || dlsym(driver, "invented_by_the_neighbour") == seen);
+    for (int n = 0; n < 3; n++) {
+        void *function =
+            n == 1 ? resolve(need(RTLD_DEFAULT, "cuGetProcAddress_v2"), "cuLaunchKernel", 7000, 0)
+                   : need(n ? driver : RTLD_DEFAULT, "cuLaunchKernel");
+        int before = *seen;
+
+        launch_once(function, NULL);
+        if (strcmp(route, routes[n]) == 0)
+            printf("%d\n", *seen - before);
+    }
+}
+
+static void closed_driver(const char *unused)
+{
+    (void)unused;
+    use_context();
+    void *function = need(driver, "cuLaunchKernel");
+
+    launch_once(function, NULL);
+    CHECK(dlclose(driver) == 0);
+    use_context();
+    launch_once(need(driver, "cuLaunchKernel"), NULL);
+    CHECK(dlclose(driver) == 0);
+    /* As tiershim's own threads and exit handlers may still call it. */
+    CHECK(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD));
+}
+
+static void stream_without_context(const char *unused)
+{
+    (void)unused;
+    load_driver(RTLD_LOCAL);
+    launch_once(need(driver, "cuLaunchKernel"), MOCK_STREAM(1));
+    CHECK(!mock->current);
+}
+
 static int entries_of(const char *path)
 {
     DIR *folder = opendir(path);
@@ -324,10 +380,19 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(const char *argument);
-    } scenarios[] = {SCENARIO(lookups),       SCENARIO(private_driver), SCENARIO(own_lookups),
-                     SCENARIO(every_hook),    SCENARIO(resolver),       SCENARIO(later_preload),
-                     SCENARIO(tensor_report), SCENARIO(copy),           SCENARIO(launches),
-                     SCENARIO(idle)};
+    } scenarios[] = {SCENARIO(lookups),
+                     SCENARIO(private_driver),
+                     SCENARIO(own_lookups),
+                     SCENARIO(every_hook),
+                     SCENARIO(resolver),
+                     SCENARIO(later_preload),
+                     SCENARIO(tensor_report),
+                     SCENARIO(copy),
+                     SCENARIO(launches),
+                     SCENARIO(idle),
+                     SCENARIO(neighbour),
+                     SCENARIO(closed_driver),
+                     SCENARIO(stream_without_context)};
 
     for (size_t n = 0; argc > 1 && n < sizeof scenarios / sizeof *scenarios; n++) {
         if (strcmp(scenarios[n].name, argv[1]) == 0) {
