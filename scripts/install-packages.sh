@@ -5,7 +5,7 @@ set -euo pipefail
 # Each entry is package:what it provides, which is a command or a header. Looking for the thing
 # itself accepts an installation from any source.
 for_build=(make:make gcc:cc libc6-dev:stdio.h libinih-dev:ini.h uthash-dev:uthash.h)
-for_test=(libcmocka-dev:cmocka.h libjson-c-dev:json-c/json.h python3:python3)
+for_test=(g++:g++ libcmocka-dev:cmocka.h libjson-c-dev:json-c/json.h python3:python3)
 for_lint=(git:git clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck
     python3-venv:ensurepip.py)
 

@@ -23,5 +23,8 @@ EMU_PROBE enum emu_place emu_probe_place(uint64_t address);
 EMU_PROBE struct emu_activity emu_probe_activity(void);
 /* No download begins until a second stream wants to begin one. */
 EMU_PROBE void emu_probe_hold_downloads(void);
+/* Replaces the rules of TSEMU_FAIL, and counts their calls from here. Returns how many calls the
+ * old ones failed. */
+EMU_PROBE uint64_t emu_probe_fail(const char *rules);
 
 #endif

@@ -176,8 +176,10 @@ static void set_environment(const struct child *child, const struct child_option
         prepend("LD_LIBRARY_PATH", child_build_path("emu", path));
         setenv("TSEMU_REPORT", child_scratch_path(child, emulator_report, path), 1);
     }
-    if (options->preload) {
-        prepend("LD_PRELOAD", child_build_path("libtiershim.so", path));
+    if (options->preload || options->rigged) {
+        prepend("LD_PRELOAD",
+                child_build_path(options->rigged ? "tests/rig/libtiershim.so" : "libtiershim.so",
+                                 path));
         preload_sanitizer_runtime();
     }
     for (const char *const *entry = options->env; entry && *entry; entry++) {

@@ -41,6 +41,7 @@ struct child_options {
      * TSEMU_* and LD_PRELOAD are not passed on. */
     const char *const *env;
     bool preload;       /* run under TS_BUILD/libtiershim.so */
+    bool rigged;        /* under the rig (tests/rig/rig.h) instead */
     unsigned timeout_s; /* past it the child's process group is killed; 0 means 120 */
 };
 

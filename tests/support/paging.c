@@ -49,7 +49,8 @@ const char *unlimited_output(const char *const *argv)
 
 static char last_run[2][TEXT_BYTES];
 
-void run_paged(struct child *child, const char *const *argv, const char *const *env)
+static void run_under(struct child *child, const char *const *argv, const char *const *env,
+                      bool rigged)
 {
     const char *all[MOST_VARIABLES] = {two_devices, "TSEMU_HBM=64M"};
 
@@ -59,7 +60,18 @@ void run_paged(struct child *child, const char *const *argv, const char *const *
         assert_true(count + 1 < MOST_VARIABLES);
         all[count] = *env++;
     }
-    child_run(child, .argv = argv, .env = all, .preload = true, .timeout_s = HANG_S);
+    child_run(child, .argv = argv, .env = all, .preload = true, .rigged = rigged,
+              .timeout_s = HANG_S);
+}
+
+void run_paged(struct child *child, const char *const *argv, const char *const *env)
+{
+    run_under(child, argv, env, false);
+}
+
+void run_rigged(struct child *child, const char *const *argv, const char *const *env)
+{
+    run_under(child, argv, env, true);
 }
 
 /* Many cases loop over settings, so a failure has to say which it was. */

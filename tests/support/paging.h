@@ -37,9 +37,11 @@ const char *unlimited_output(const char *const *argv);
 
 /* Runs under tiershim, on devices of 64 MiB unless `env`, which may be NULL, says otherwise. */
 void run_paged(struct child *child, const char *const *argv, const char *const *env);
+/* The same, under the rig: see tests/rig/rig.h. */
+void run_rigged(struct child *child, const char *const *argv, const char *const *env);
 /* The last run succeeded without a fault, and printed what an unlimited run of `argv` prints. */
 void assert_as_unlimited(const struct child *child, const char *const *argv);
-/* Both of the above. */
+/* run_paged and assert_as_unlimited. */
 void run_right(struct child *child, const char *const *argv, const char *const *env);
 
 /* How often the text appears on stderr. Shows stderr when it fails. */

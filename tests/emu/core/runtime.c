@@ -25,9 +25,17 @@ void emu_unlock(void)
     pthread_mutex_unlock(&lock);
 }
 
+static void unlock_when_cancelled(void *unused)
+{
+    (void)unused;
+    emu_unlock();
+}
+
 void emu_wait(void)
 {
+    pthread_cleanup_push(unlock_when_cancelled, NULL);
     pthread_cond_wait(&changed, &lock);
+    pthread_cleanup_pop(0);
 }
 
 void emu_wake(void)
@@ -134,17 +142,42 @@ static bool parse_failure(const char **text, struct failure *rule)
     return rule->first && rule->first <= rule->last && rule->code && (*end == ',' || !*end);
 }
 
-static struct failure *failures(void)
-{
-    static struct failure *rules;
+static struct failure *rules;
+static bool has_read_rules;
+static uint64_t failed_calls;
 
-    for (const char *text = rules ? NULL : getenv("TSEMU_FAIL"); text && *text;) {
-        struct failure *rule = emu_calloc(sizeof *rule);
+static void set_rules(const char *text)
+{
+    struct failure *rule, *next;
+
+    LL_FOREACH_SAFE (rules, rule, next)
+        free(rule);
+    rules = NULL;
+    has_read_rules = true;
+    while (text && *text) {
+        rule = emu_calloc(sizeof *rule);
         if (!parse_failure(&text, rule))
             reject("TSEMU_FAIL", "function:call[-[call]]:code, separated by commas");
         LL_APPEND(rules, rule);
     }
-    return rules;
+}
+
+uint64_t emu_probe_fail(const char *text)
+{
+    emu_lock();
+    uint64_t failed = failed_calls;
+    failed_calls = 0;
+    set_rules(text);
+    emu_unlock();
+    return failed;
+}
+
+static bool names(const struct failure *rule, const char *function)
+{
+    size_t length = strlen(rule->name);
+
+    return strcmp(rule->name, "*") == 0 || (strncmp(function, rule->name, length) == 0 &&
+                                            (!function[length] || function[length] == '_'));
 }
 
 int emu_count_call(struct emu_function *function)
@@ -155,15 +188,16 @@ int emu_count_call(struct emu_function *function)
     emu_figures.activity.calls++;
     if (!function->calls++)
         LL_APPEND2(called, function, next_called);
-    LL_FOREACH (failures(), rule) {
-        size_t length = strlen(rule->name);
-        if (strncmp(function->name, rule->name, length) != 0 ||
-            (function->name[length] && function->name[length] != '_'))
+    if (!has_read_rules)
+        set_rules(getenv("TSEMU_FAIL"));
+    LL_FOREACH (rules, rule) {
+        if (!names(rule, function->name))
             continue;
         rule->seen++;
         if (rule->first <= rule->seen && rule->seen <= rule->last)
             code = rule->code;
     }
+    failed_calls += code != 0;
     return code;
 }
 

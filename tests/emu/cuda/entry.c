@@ -1,6 +1,7 @@
 /* Entering the driver: initialisation, the checks common to all calls, errors and the resolver. */
 #include "tests/emu/cuda/front.h"
 
+#include <pthread.h>
 #include <string.h>
 
 enum { DRIVER_VERSION = 13000 };
@@ -25,6 +26,8 @@ CUresult cuda_enter(struct cuda_export *export)
 {
     struct emu_context *context;
 
+    /* Nothing says which of a real driver's calls are cancellation points. */
+    pthread_testcancel();
     emu_lock();
     call_in_progress = export;
     EMU_TRY((CUresult)emu_count_call(&export->function));
