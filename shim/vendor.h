@@ -59,6 +59,10 @@ struct ts_vendor {
     /* Physical memory: TS_TIER_HBM on `device`, or TS_TIER_HOST on its nearest node. */
     enum ts_status (*create)(int device, enum ts_tier tier, uint64_t bytes, uint64_t *handle);
     enum ts_status (*release)(uint64_t handle);
+    /* A descriptor, closed on exec, that keeps the memory for as long as it is open. */
+    enum ts_status (*export_handle)(uint64_t handle, int *descriptor);
+    /* The descriptor stays the caller's. *device is the one that has the memory, or -1. */
+    enum ts_status (*import_handle)(int descriptor, uint64_t *handle, int *device);
     /* A new mapping grants no access. */
     enum ts_status (*map)(uint64_t address, uint64_t bytes, uint64_t handle);
     /* Lets `devices` (one bit per ordinal) read and write a run of whole mappings. */

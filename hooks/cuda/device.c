@@ -2,6 +2,17 @@
 #include "hooks/cuda/driver.h"
 #include "hooks/cuda/fence.h"
 
+#include <fcntl.h>
+
+#define DESCRIPTOR CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+
+TS_CUDA_IMPORT(cuMemExportToShareableHandle, (void *, CUmemGenericAllocationHandle,
+                                              CUmemAllocationHandleType, unsigned long long));
+TS_CUDA_IMPORT(cuMemImportFromShareableHandle,
+               (CUmemGenericAllocationHandle *, void *, CUmemAllocationHandleType));
+TS_CUDA_IMPORT(cuMemGetAllocationPropertiesFromHandle,
+               (CUmemAllocationProp *, CUmemGenericAllocationHandle));
+
 /* The driver says -1 on machines without NUMA, and then accepts node 0. */
 static int nearest_node(int device)
 {
@@ -95,11 +106,48 @@ static enum ts_status create(int device, enum ts_tier tier, uint64_t bytes, uint
 {
     CUmemAllocationProp properties = properties_of(device, tier);
     CUmemGenericAllocationHandle created;
-    CUresult result = TS_CU(cuMemCreate, &created, bytes, &properties, 0);
 
+    /* The program asks to share memory long after it was made, and being ready costs nothing. */
+    properties.requestedHandleTypes = DESCRIPTOR;
+    CUresult result = TS_CU(cuMemCreate, &created, bytes, &properties, 0);
+    if (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_NOT_SUPPORTED ||
+        result == CUDA_ERROR_NOT_PERMITTED) {
+        properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_NONE;
+        result = TS_CU(cuMemCreate, &created, bytes, &properties, 0);
+    }
     if (result == CUDA_SUCCESS)
         *handle = created;
     return ts_cuda_status(result);
+}
+
+static enum ts_status export_handle(uint64_t handle, int *descriptor)
+{
+    int exported = -1;
+    CUresult result = TS_CU(cuMemExportToShareableHandle, &exported, handle, DESCRIPTOR, 0);
+
+    if (result == CUDA_SUCCESS) {
+        fcntl(exported, F_SETFD, FD_CLOEXEC);
+        *descriptor = exported;
+    }
+    return ts_cuda_status(result);
+}
+
+static enum ts_status import_handle(int descriptor, uint64_t *handle, int *device)
+{
+    CUmemAllocationProp properties = {0};
+    CUmemGenericAllocationHandle imported = 0;
+    CUresult result =
+        TS_CU(cuMemImportFromShareableHandle, &imported, (void *)(intptr_t)descriptor, DESCRIPTOR);
+
+    if (result != CUDA_SUCCESS)
+        return ts_cuda_status(result);
+    *handle = imported;
+    *device = -1;
+    if (TS_CU(cuMemGetAllocationPropertiesFromHandle, &properties, imported) == CUDA_SUCCESS &&
+        properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+        properties.location.id < TS_MAX_DEVICES)
+        *device = properties.location.id;
+    return TS_OK;
 }
 
 static enum ts_status release(uint64_t handle)
@@ -194,6 +242,8 @@ const struct ts_vendor ts_cuda_vendor = {
     .unreserve = unreserve,
     .create = create,
     .release = release,
+    .export_handle = export_handle,
+    .import_handle = import_handle,
     .map = map,
     .grant = grant,
     .unmap = unmap,

@@ -3,21 +3,22 @@
 #define TS_HOOKS_CUDA_SHARE_H
 
 #include "hooks/cuda/hook.h"
+#include "hooks/escape.h"
+#include "shim/ipc.h"
 #include "shim/message.h"
 
-/* ts_escape, for a hook that has not entered. */
-enum ts_status ts_cuda_escape(CUdeviceptr address);
-
-/* Evaluates `call` once the memory at `address` can no longer move. If the driver still refuses
- * memory of ours, `refused` is evaluated too. */
-#define SHARE(address, call, refused)                                                             \
+/* Evaluates `call` once `bytes` from `address` on can no longer move; 0 stands for the allocation
+ * or tensor there. If the driver still refuses memory of ours, `refused` is evaluated too. */
+#define SHARE_RANGE(address, bytes, call, refused)                                                \
     ({                                                                                            \
-        enum ts_status status = ts_cuda_escape(address);                                          \
+        enum ts_status status = ts_hook_escape(address, bytes);                                   \
         CUresult shared = status == TS_OK || status == TS_PASS ? (call) : ts_cuda_result(status); \
         if (status == TS_OK && shared != CUDA_SUCCESS)                                            \
             (refused);                                                                            \
         shared;                                                                                   \
     })
+
+#define SHARE(address, call, refused) SHARE_RANGE(address, 0, call, refused)
 
 #define WARN_REFUSED(what)                                                                   \
     ({                                                                                       \
@@ -25,5 +26,8 @@ enum ts_status ts_cuda_escape(CUdeviceptr address);
                      "allocations to the driver with a policy rule that says `place = hbm`", \
                      what);                                                                  \
     })
+
+/* Of memory of ours, or of another process's that we mapped. For a hook that has not entered. */
+struct ts_sharing ts_cuda_sharing(CUdeviceptr address);
 
 #endif

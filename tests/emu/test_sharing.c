@@ -1,4 +1,5 @@
 /* Memory that other processes reach: exported handles and IPC. */
+#include "hooks/cuda/ipc_handle.h"
 #include "tests/emu/fixture.h"
 
 #include <fcntl.h>
@@ -269,6 +270,28 @@ TEST_CASE(a_handle_ends_with_its_allocation)
     run_guest("cannot_open", pipe_holding(handle));
 }
 
+TEST_CASE(a_handle_of_tiershims_is_refused)
+{
+    const struct ts_key keys[] = {{0},
+                                  {UINT64_MAX, {{UINT64_MAX, UINT64_MAX}}},
+                                  {0x5851f42d4c957f2d, {{0x9e3779b97f4a7c15, 0xd1342543de82ef95}}}};
+
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
+        run_guest("cannot_open", pipe_holding(ts_cuda_ipc_handle(&keys[i])));
+}
+
+TEST_CASE(a_context_can_be_made_synchronous_while_it_is_in_use)
+{
+    unsigned before, after;
+
+    assert_cuda(cuCtxGetFlags(&before));
+    assert_false(before & CU_CTX_SYNC_MEMOPS);
+    assert_cuda(cuCtxSetFlags(before | CU_CTX_SYNC_MEMOPS));
+    assert_cuda(cuCtxGetFlags(&after));
+    assert_int_equal(after, before | CU_CTX_SYNC_MEMOPS);
+    assert_cuda(cuCtxSetFlags(before));
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest guests[] = {
@@ -285,6 +308,8 @@ int main(int argc, char **argv)
         DEVICE_TEST(an_ipc_handle_names_a_whole_allocation_and_openings_are_counted),
         DEVICE_TEST(opened_memory_is_one_allocation_of_the_opening_context),
         DEVICE_TEST(a_handle_ends_with_its_allocation),
+        DEVICE_TEST(a_handle_of_tiershims_is_refused),
+        DEVICE_TEST(a_context_can_be_made_synchronous_while_it_is_in_use),
     };
 
     if (argc == 1)

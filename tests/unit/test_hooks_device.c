@@ -74,6 +74,22 @@ static void device_memory_is_ready_for_rdma_where_supported(void **state)
     assert_false(mock->created.allocFlags.gpuDirectRDMACapable);
 }
 
+static void memory_is_exportable_unless_the_driver_refuses(void **state)
+{
+    uint64_t handle;
+
+    (void)state;
+    assert_int_equal(cuda->create(1, TS_TIER_HOST, TS_MIB(2), &handle), TS_OK);
+    assert_int_equal(mock->created.requestedHandleTypes, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+
+    spy_fail("cuMemCreate", CUDA_ERROR_NOT_SUPPORTED, 1);
+    assert_int_equal(cuda->create(1, TS_TIER_HBM, TS_MIB(2), &handle), TS_OK);
+    assert_int_equal(mock->created.requestedHandleTypes, CU_MEM_HANDLE_TYPE_NONE);
+
+    spy_fail("cuMemCreate", CUDA_ERROR_OUT_OF_MEMORY, 1);
+    assert_int_equal(cuda->create(1, TS_TIER_HBM, TS_MIB(2), &handle), TS_FULL);
+}
+
 static void a_registration_without_an_address_is_undone(void **state)
 {
     uint64_t address;
@@ -148,6 +164,7 @@ int main(void)
         spy_test(failures_keep_their_kind_and_name),
         spy_test(a_machine_without_numa_uses_node_0),
         spy_test(device_memory_is_ready_for_rdma_where_supported),
+        spy_test(memory_is_exportable_unless_the_driver_refuses),
         spy_test(a_registration_without_an_address_is_undone),
         spy_test(events_are_reused),
         spy_test(a_fence_follows_its_stream_to_another_context),

@@ -3,6 +3,7 @@
 #include "tests/emu/cuda/front.h"
 
 #include <string.h>
+#include <utlist.h>
 
 enum { ATTRIBUTE_COUNT = CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE + 1, NO_DEVICE = -2 };
 
@@ -109,6 +110,50 @@ CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
     REQUIRE_VALID(value && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && mapping);
     REQUIRE(mapping->region->kind != EMU_RESERVED, CUDA_ERROR_NOT_SUPPORTED);
     mapping->region->synchronous = *(const unsigned *)value;
+    return CUDA_SUCCESS;
+}
+
+/* A context's flags, of which CU_CTX_SYNC_MEMOPS is the attribute above for all its memory. Both
+ * are only remembered. */
+static struct flags {
+    const struct emu_context *context;
+    unsigned value;
+    struct flags *next;
+} * all_flags;
+
+static void forget_flags(void *flags)
+{
+    LL_DELETE(all_flags, (struct flags *)flags);
+}
+
+static unsigned *current_flags(void)
+{
+    static const struct emu_class flags_class = {sizeof(struct flags), forget_flags};
+    const struct emu_context *context = cuda_current_context();
+    struct flags *flags;
+
+    LL_SEARCH_SCALAR(all_flags, flags, context, context);
+    if (!flags) {
+        flags = emu_object_new(&flags_class, context);
+        flags->context = context;
+        LL_PREPEND(all_flags, flags);
+    }
+    return &flags->value;
+}
+
+CUresult cuCtxGetFlags(unsigned *flags)
+{
+    ENTER(cuCtxGetFlags, 7000, NEEDS_CURRENT);
+    REQUIRE_VALID(flags);
+    *flags = *current_flags();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetFlags(unsigned flags)
+{
+    ENTER(cuCtxSetFlags, 12010, NEEDS_CURRENT);
+    REQUIRE_VALID(flags <= UINT8_MAX);
+    *current_flags() = flags;
     return CUDA_SUCCESS;
 }
 

@@ -1,0 +1,125 @@
+#include "hooks/callers.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BUCKET_BITS = 8 };
+
+/* Never changed or freed once it is listed, so readers need no lock. */
+struct answer {
+    const void *question, *caller;
+    void *value;
+    struct answer *next;
+};
+
+static struct answer *_Atomic buckets[1 << BUCKET_BITS];
+
+/* The linker's bounds of our own code. */
+extern TS_HIDDEN const char __ehdr_start[], __etext[];
+
+TS_THREAD_LOCAL const void *ts_forwarded_to;
+
+/* NULL is worked out again each time. */
+static void *recall(void *question, const void *caller, void *(*work_out)(void *, const void *))
+{
+    struct answer *_Atomic *bucket =
+        &buckets[(uintptr_t)caller * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS)];
+    struct answer *answer;
+
+    for (answer = *bucket; answer; answer = answer->next)
+        if (answer->caller == caller && answer->question == question)
+            return answer->value;
+
+    int saved_errno = errno;
+    void *value = work_out(question, caller);
+
+    if (value && (answer = malloc(sizeof *answer))) {
+        *answer = (struct answer){question, caller, value, *bucket};
+        while (!atomic_compare_exchange_weak(bucket, &answer->next, answer))
+            continue;
+    }
+    errno = saved_errno;
+    return value;
+}
+
+/* ---- Communication libraries ---- */
+
+static bool yes = true, no = false;
+
+static void *is_communication_code(void *unused, const void *caller)
+{
+    /* Wheels add a hash to a name. UCX's libucm is left out: it wraps the program's own calls. */
+    static const char *const names[] = {
+        "libnccl*",  "libnvshmem*",  "nvshmem_*", "libuc[cpst][._-]*", "libfabric*", "libmpi[._-]*",
+        "libmpich*", "libopen-pal*", "mca_*",     "libcufile*"};
+    const struct link_map *object = ts_object_at(caller);
+
+    (void)unused;
+    for (size_t i = 0; object && i < sizeof names / sizeof *names; i++)
+        if (fnmatch(names[i], basename(object->l_name), 0) == 0)
+            return &yes;
+    return &no;
+}
+
+bool ts_is_communication_code(const void *caller)
+{
+    return *(bool *)recall(NULL, caller, is_communication_code);
+}
+
+/* ---- Linking ---- */
+
+struct object_search {
+    size_t to_skip;
+    const void *inside;
+};
+
+static int find_object(struct dl_phdr_info *object, size_t size, void *argument)
+{
+    struct object_search *search = argument;
+
+    (void)size;
+    search->inside = object->dlpi_phdr;
+    return search->to_skip-- == 0;
+}
+
+/* One object at a time, as nothing may be opened from inside dl_iterate_phdr. */
+static void *defined_anywhere(const struct ts_symbol *symbol)
+{
+    for (size_t index = 0;; index++) {
+        struct object_search search = {index, NULL};
+        void *found;
+
+        if (!dl_iterate_phdr(find_object, &search))
+            return NULL;
+        if ((found = ts_symbol_behind(symbol, search.inside)))
+            return found;
+    }
+}
+
+static void *linked_target(void *question, const void *caller)
+{
+    struct ts_symbol *symbol = question;
+    void *found = ts_symbol_behind(symbol, caller);
+
+    /* After a tail call, or through a pointer, the caller is not who linked to it. */
+    if (!found && ts_library_bind(symbol->library))
+        found = ts_symbol_exported(symbol);
+    if (!found)
+        found = defined_anywhere(symbol);
+    if (found)
+        ts_keep_loaded(found);
+    return found;
+}
+
+void *ts_linked_target(struct ts_symbol *symbol, const void *caller)
+{
+    /* A function that a hook forwarded to has ended by jumping to another. */
+    if ((uintptr_t)caller - (uintptr_t)__ehdr_start <
+            (uintptr_t)__etext - (uintptr_t)__ehdr_start &&
+        ts_forwarded_to)
+        caller = ts_forwarded_to;
+    return recall(symbol, caller, linked_target);
+}

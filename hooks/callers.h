@@ -1,0 +1,19 @@
+/* What follows from where a hook was called. Each answer is worked out once for each return
+ * address, which takes the loader's lock: call these without ours. They keep errno. */
+#ifndef TS_HOOKS_CALLERS_H
+#define TS_HOOKS_CALLERS_H
+
+#include "hooks/symbol.h"
+
+/* Whether the code belongs to NCCL, NVSHMEM, UCX, libfabric, an MPI library or cuFile. Adapters,
+ * peers and kernels that never end reach what those allocate. */
+bool ts_is_communication_code(const void *caller);
+
+/* The function that a hook of another library than the driver has forwarded to on this thread. */
+extern TS_HIDDEN TS_THREAD_LOCAL const void *ts_forwarded_to;
+
+/* What code at `caller` would have been linked to in place of the symbol's hook, or NULL. The
+ * library may be private, renamed, part of the caller, or one of several copies. */
+void *ts_linked_target(struct ts_symbol *symbol, const void *caller);
+
+#endif
