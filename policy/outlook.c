@@ -14,18 +14,8 @@ static void add_gap(struct ts_outlook *outlook, uint64_t last_use, uint64_t next
     uint64_t released = last_use + TS_WINDOW;
     unsigned bucket = ts_outlook_bucket(outlook, released);
 
-    if (released <= outlook->start || bucket >= ts_outlook_bucket(outlook, next_use))
-        return;
-    if (outlook->gap_count == outlook->gap_capacity) {
-        size_t capacity = outlook->gap_capacity * 2 + 256;
-        struct ts_gap *gaps = realloc(outlook->gaps, capacity * sizeof *gaps);
-
-        if (!gaps)
-            return;
-        outlook->gaps = gaps;
-        outlook->gap_capacity = capacity;
-    }
-    outlook->gaps[outlook->gap_count++] = (struct ts_gap){bucket, next_use, bytes};
+    if (released > outlook->start && bucket < ts_outlook_bucket(outlook, next_use))
+        (void)TS_ARRAY_PUSH(outlook->gaps, (struct ts_gap){bucket, next_use, bytes});
 }
 
 static void add_past_gaps(struct ts_outlook *outlook, const struct ts_tensor *tensor)
@@ -42,7 +32,7 @@ static void list_gaps(struct ts_outlook *outlook, const struct ts_forecast *fore
 {
     const struct ts_tensor *tensor;
 
-    outlook->gap_count = outlook->supply_beyond = 0;
+    outlook->gaps.count = outlook->supply_beyond = 0;
     DL_FOREACH (history->living, tensor) {
         add_past_gaps(outlook, tensor);
         if (!tensor->died)
@@ -88,7 +78,7 @@ void ts_outlook_rebuild(struct ts_outlook *outlook, const struct ts_forecast *fo
 
 void ts_outlook_destroy(struct ts_outlook *outlook)
 {
-    free(outlook->gaps);
+    free(outlook->gaps.at);
 }
 
 /* Successive candidates are due at about the same time, and share one count. */
@@ -98,9 +88,9 @@ static void count_supply(struct ts_outlook *outlook, uint64_t due, uint64_t slac
         return;
     outlook->supply_beyond = due + slack;
     memset(outlook->supply, 0, sizeof outlook->supply);
-    for (size_t i = 0; i < outlook->gap_count; i++)
-        if (outlook->gaps[i].end > outlook->supply_beyond)
-            outlook->supply[outlook->gaps[i].bucket] += (int64_t)outlook->gaps[i].bytes;
+    for (size_t i = 0; i < outlook->gaps.count; i++)
+        if (outlook->gaps.at[i].end > outlook->supply_beyond)
+            outlook->supply[outlook->gaps.at[i].bucket] += (int64_t)outlook->gaps.at[i].bytes;
     for (unsigned bucket = 1; bucket < outlook->count; bucket++)
         outlook->supply[bucket] += outlook->supply[bucket - 1];
 }

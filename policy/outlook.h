@@ -2,6 +2,7 @@
 #ifndef TS_POLICY_OUTLOOK_H
 #define TS_POLICY_OUTLOOK_H
 
+#include "policy/array.h"
 #include "policy/forecast.h"
 
 #define TS_BUCKETS 1024
@@ -17,8 +18,7 @@ struct ts_outlook {
     unsigned count; /* 0 without a forecast */
     /* The most that will need a home within each bucket. */
     int64_t demand[TS_BUCKETS];
-    struct ts_gap *gaps;
-    size_t gap_count, gap_capacity;
+    TS_ARRAY(struct ts_gap) gaps;
     /* A cache: the bytes of the gaps that begin by each bucket and last beyond `supply_beyond`. */
     int64_t supply[TS_BUCKETS];
     uint64_t supply_beyond;

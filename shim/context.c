@@ -14,8 +14,8 @@
 static struct ts_block *block_of_context(void *context)
 {
     /* From the end, where removal is cheapest. */
-    for (size_t i = ts_registry.count; i-- > 0;) {
-        struct ts_block *block = ts_registry.entries[i].block;
+    for (size_t i = ts_registry.entries.count; i-- > 0;) {
+        struct ts_block *block = ts_registry.entries.at[i].block;
 
         if (block->context == context && !ts_block_outlives_context(block))
             return block;

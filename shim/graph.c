@@ -240,8 +240,8 @@ static bool add_every_block(struct part *part)
     bool complete = true;
 
     part->is_unknown = true;
-    for (size_t i = 0; i < ts_registry.count; i++)
-        complete &= ts_anchors_add(&part->blocks, ts_registry.entries[i].block);
+    for (size_t i = 0; i < ts_registry.entries.count; i++)
+        complete &= ts_anchors_add(&part->blocks, ts_registry.entries.at[i].block);
     return complete;
 }
 

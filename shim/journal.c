@@ -1,5 +1,6 @@
 #include "shim/journal.h"
 
+#include "policy/hash.h"
 #include "shim/recorder.h"
 #include "shim/registry.h"
 #include "shim/tables.h"
@@ -11,6 +12,10 @@
 /* The newest entries are never thinned, as they nearly always hold the whole window. */
 #define KEPT_WHOLE 512
 #define BIRTH_SLOT_BITS 14
+#define YOUNG_SLOT_BITS 10
+/* Dozing needs this share of the capacity to be spare, as the first allocation after it can evict
+ * nothing. */
+#define SPARE_DIVISOR 8
 
 struct ts_journal ts_journal;
 
@@ -18,6 +23,11 @@ static bool has_grown; /* since the journal was last full */
 static uint64_t replayed_reserved;
 /* The tick from which the ledger has seen every launch again, or 0 if it has missed none. */
 static uint64_t whole_from;
+
+/* While dozing, the latest birth at each of some addresses. It reaches the journal only if another
+ * takes its slot before its death. A slot without bytes remembers that its block has had a report.
+ */
+static struct ts_entry young[1 << YOUNG_SLOT_BITS];
 
 /* The journal is only open while there is one device. */
 static struct ts_ledger *the_ledger(void)
@@ -82,8 +92,7 @@ static void cancel_pairs(struct ts_entry *entries, size_t count)
         if (!is_birth_or_death(entry))
             continue;
 
-        uint16_t *slot =
-            &births[entry->address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BIRTH_SLOT_BITS)];
+        uint16_t *slot = &births[ts_hash(entry->address, BIRTH_SLOT_BITS)];
         struct ts_entry *birth = &entries[*slot];
 
         if (entry->bytes > 0)
@@ -109,13 +118,49 @@ static void thin_out(void)
     whole_from = the_ledger()->queues.history.now + 1;
 }
 
+static bool has_room_to_spare(void)
+{
+    uint64_t capacity = ts_process.devices->planner.capacity;
+
+    return the_ledger()->allocated_bytes <= capacity - capacity / SPARE_DIVISOR;
+}
+
 void ts_journal_make_room(void)
 {
     if (has_grown)
         replay_all();
     else
         thin_out();
+    if (!has_grown && has_room_to_spare())
+        ts_journal.dozing = ts_journal.context;
     has_grown = false;
+}
+
+static void grow_up(struct ts_entry *birth)
+{
+    if (birth->bytes)
+        ts_journal_add(birth->kind, birth->address, birth->bytes);
+    *birth = (struct ts_entry){0};
+}
+
+void ts_journal_add_life(enum ts_entry_kind kind, uint64_t address, int64_t bytes)
+{
+    struct ts_entry *slot = &young[ts_hash(address, YOUNG_SLOT_BITS)];
+
+    if (!ts_journal_is_dozing()) {
+        ts_journal_add(kind, address, bytes);
+    } else if (slot->address == address && slot->kind == kind &&
+               slot->bytes == (bytes < 0 ? -bytes : 0)) {
+        slot->bytes = bytes < 0 ? 0 : bytes;
+    } else {
+        /* Also what contradicts the slot, so that the ledger sees both. */
+        if (bytes > 0 || slot->address == address)
+            grow_up(slot);
+        if (bytes > 0 && !is_first_report(address))
+            *slot = (struct ts_entry){address, bytes, kind};
+        else
+            ts_journal_add(kind, address, bytes);
+    }
 }
 
 void ts_journal_note_growth(void)
@@ -137,10 +182,17 @@ void ts_journal_close(void)
     if (!ts_journal.context)
         return;
     ts_journal.context = NULL;
+
+    bool has_dozed = ts_journal_is_dozing();
+
+    ts_journal.dozing = NULL;
+    for (size_t i = 0; has_dozed && i < sizeof young / sizeof *young; i++)
+        grow_up(&young[i]);
     replay_all();
     /* Too few launches since have named anything to show that the discarded ones are past their
      * window. The first window's worth proves nothing, as it saw the wrong tensors as dying. */
-    if (whole_from && the_ledger()->queues.history.now <= whole_from + 2 * (uint64_t)TS_WINDOW)
+    if (has_dozed ||
+        (whole_from && the_ledger()->queues.history.now <= whole_from + 2 * (uint64_t)TS_WINDOW))
         ts_ledger_assume_all_recent(the_ledger());
     whole_from = 0;
 }

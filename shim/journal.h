@@ -4,7 +4,8 @@
  * whose launches barely keep ahead of the device. While everything is mapped and nothing can move,
  * nobody needs it current. So hooks only append to this journal, and the ledger catches up when
  * someone is about to look. Once the job has stopped allocating, most entries never reach it: old
- * launches are discarded, and so is each birth together with its death.
+ * launches are discarded, and so is each birth together with its death. If it also has room to
+ * spare, the journal *dozes*: launches are not even read, and take no lock.
  *
  * Call with the lock held. */
 #ifndef TS_SHIM_JOURNAL_H
@@ -30,7 +31,8 @@ struct ts_entry {
 };
 
 struct ts_journal {
-    void *context; /* whose work may take the short cut; NULL while the journal is closed */
+    void *context;        /* whose work may take the short cut; NULL while the journal is closed */
+    void *_Atomic dozing; /* that context, or NULL; read without the lock */
     size_t count;
     uint64_t reserved; /* as of the last entry */
     /* Work that took the short cut, and so has no ticket, and is still being submitted. A fence on
@@ -49,6 +51,14 @@ void ts_journal_close(void);
 
 /* The job is still allocating, so its launches are worth remembering for a forecast. */
 void ts_journal_note_growth(void);
+
+static inline bool ts_journal_is_dozing(void)
+{
+    return atomic_load_explicit(&ts_journal.dozing, memory_order_relaxed);
+}
+
+/* ts_journal_add, for a birth or death. */
+void ts_journal_add_life(enum ts_entry_kind kind, uint64_t address, int64_t bytes);
 
 void ts_journal_make_room(void);
 

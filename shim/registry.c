@@ -10,12 +10,12 @@ struct ts_registry ts_registry;
 /* The first entry that ends after `address`. */
 static size_t position(uint64_t address)
 {
-    size_t low = 0, high = ts_registry.count;
+    size_t low = 0, high = ts_registry.entries.count;
 
     while (low < high) {
         size_t middle = low + (high - low) / 2;
 
-        if (ts_registry.entries[middle].end > address)
+        if (ts_registry.entries.at[middle].end > address)
             high = middle;
         else
             low = middle + 1;
@@ -32,21 +32,15 @@ bool ts_registry_add(struct ts_block *block)
 
     ts_journal_close();
     ts_journal_note_growth();
-    if (all->count == all->capacity) {
-        size_t capacity = all->capacity * 2 + 64;
-        void *entries = realloc(all->entries, capacity * sizeof entry);
-
-        if (!entries)
-            return false;
-        all->entries = entries;
-        all->capacity = capacity;
-    }
+    if (!TS_ARRAY_RESERVE(all->entries))
+        return false;
 
     size_t at = position(entry.address);
     uint64_t high = ts_max(all->bounds.low + all->bounds.extent, entry.end);
 
-    memmove(&all->entries[at + 1], &all->entries[at], (all->count++ - at) * sizeof entry);
-    all->entries[at] = entry;
+    memmove(&all->entries.at[at + 1], &all->entries.at[at],
+            (all->entries.count++ - at) * sizeof entry);
+    all->entries.at[at] = entry;
     all->bounds.low = all->bounds.extent ? ts_min(all->bounds.low, entry.address) : entry.address;
     all->bounds.extent = high - all->bounds.low;
     block->id = ++last_id;
@@ -59,15 +53,16 @@ void ts_registry_remove(const struct ts_block *block)
     size_t at = position(block->span.address);
 
     ts_journal_close();
-    memmove(&all->entries[at], &all->entries[at + 1], (--all->count - at) * sizeof *all->entries);
+    memmove(&all->entries.at[at], &all->entries.at[at + 1],
+            (--all->entries.count - at) * sizeof *all->entries.at);
 }
 
 struct ts_block *ts_registry_overlap(struct ts_span span)
 {
     size_t at = position(span.address);
 
-    if (!span.bytes || at == ts_registry.count ||
-        ts_registry.entries[at].address >= span.address + span.bytes)
+    if (!span.bytes || at == ts_registry.entries.count ||
+        ts_registry.entries.at[at].address >= span.address + span.bytes)
         return NULL;
-    return ts_registry.entries[at].block;
+    return ts_registry.entries.at[at].block;
 }

@@ -2,6 +2,7 @@
 #ifndef TS_SHIM_REGISTRY_H
 #define TS_SHIM_REGISTRY_H
 
+#include "policy/array.h"
 #include "shim/block.h"
 #include "shim/process.h"
 
@@ -9,13 +10,14 @@ struct ts_bounds {
     uint64_t low, extent;
 };
 
+struct ts_registry_entry {
+    uint64_t address, end;
+    struct ts_block *block;
+};
+
 struct ts_registry {
-    struct ts_bounds bounds; /* covers every block there has been */
-    struct ts_registry_entry {
-        uint64_t address, end;
-        struct ts_block *block;
-    } * entries; /* sorted, without overlaps */
-    size_t count, capacity;
+    struct ts_bounds bounds;                    /* covers every block there has been */
+    TS_ARRAY(struct ts_registry_entry) entries; /* sorted, without overlaps */
 };
 
 extern struct ts_registry ts_registry;

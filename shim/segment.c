@@ -38,7 +38,7 @@ void ts_segment_note(struct ts_block *segment, uint64_t address, int64_t bytes)
         ts_tensors_apply_pooled(address, bytes);
         ts_record_tensor(segment->device->ordinal, address, bytes);
     } else if (!segment->is_borrowed) {
-        ts_journal_add(TS_ENTRY_POOLED, address, bytes);
+        ts_journal_add_life(TS_ENTRY_POOLED, address, bytes);
     }
 }
 

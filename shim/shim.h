@@ -104,6 +104,9 @@ struct ts_work {
 /* Waits until everything the work names is mapped, and keeps it so until the work has finished.
  * On TS_OK call the driver and then ts_work_end. On TS_FULL return out-of-memory instead. */
 enum ts_status ts_work_begin(struct ts_work *work);
+/* The same for a kernel that has only its origin, with a context, and its stream. Returns false
+ * unless nobody needs to know what it names. */
+bool ts_work_begin_unread(struct ts_work *work);
 void ts_work_end(struct ts_work *work, bool submitted);
 
 /* ---- The program's view ---- */

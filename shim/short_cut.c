@@ -22,19 +22,8 @@ static void journal_range(struct ts_span range)
                        (int64_t)ts_min(range.bytes, ts_registry.bounds.extent));
 }
 
-bool ts_short_cut_begin(const struct ts_work *work)
+static void journal_work(const struct ts_work *work)
 {
-    if (!ts_journal.context || work->origin.context != ts_journal.context ||
-        work->arguments_unknown)
-        return false;
-    for (size_t i = 0; i < work->copy_count; i++) {
-        const struct ts_copy *copy = &work->copies[i];
-
-        if (ts_is_upload(copy) &&
-            ts_tables_would_find((const void *)(uintptr_t)copy->from.address, copy->bytes))
-            return false;
-    }
-
     for (size_t i = 0; i < work->argument_count; i++)
         journal_pointers(work->arguments[i]);
     for (size_t i = 0; i < work->copy_count; i++) {
@@ -44,8 +33,38 @@ bool ts_short_cut_begin(const struct ts_work *work)
     for (size_t i = 0; i < work->touched_count; i++)
         journal_range(work->touched[i]);
     ts_journal_add(TS_ENTRY_LAUNCH, 0, 0);
+}
+
+bool ts_short_cut_begin(const struct ts_work *work)
+{
+    if (!ts_journal.context || work->origin.context != ts_journal.context ||
+        (work->arguments_unknown && !ts_journal_is_dozing()))
+        return false;
+    for (size_t i = 0; i < work->copy_count; i++) {
+        const struct ts_copy *copy = &work->copies[i];
+
+        if (ts_is_upload(copy) &&
+            ts_tables_would_find((const void *)(uintptr_t)copy->from.address, copy->bytes))
+            return false;
+    }
+
+    if (!ts_journal_is_dozing())
+        journal_work(work);
     atomic_fetch_add_explicit(&ts_journal.submitting, 1, memory_order_relaxed);
     return true;
+}
+
+bool ts_work_begin_unread(struct ts_work *work)
+{
+    if (atomic_load_explicit(&ts_journal.dozing, memory_order_relaxed) != work->origin.context)
+        return false;
+    /* Whoever ends the doze either is seen here, or sees this count before it trusts a fence. */
+    atomic_fetch_add(&ts_journal.submitting, 1);
+    work->is_kernel = true;
+    work->took_short_cut = atomic_load(&ts_journal.dozing) == work->origin.context;
+    if (!work->took_short_cut)
+        ts_short_cut_end();
+    return work->took_short_cut;
 }
 
 void ts_short_cut_end(void)

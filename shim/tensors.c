@@ -144,7 +144,7 @@ void ts_tensor_event(int device, uint64_t address, int64_t bytes, uint64_t live,
     if (ts_journal.context) {
         if (reserved != ts_journal.reserved)
             ts_journal_add(TS_ENTRY_RESERVED, ts_journal.reserved = reserved, 0);
-        ts_journal_add(TS_ENTRY_TENSOR, address, bytes);
+        ts_journal_add_life(TS_ENTRY_TENSOR, address, bytes);
     } else {
         ts_tensors_apply(address, bytes, reserved);
         ts_record_tensor(device, address, bytes);

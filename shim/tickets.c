@@ -166,7 +166,7 @@ enum ts_status ts_synchronize(const struct ts_vendor *vendor, void *context)
 
 static bool is_short_cut_in_use(void)
 {
-    return atomic_load_explicit(&ts_journal.submitting, memory_order_acquire);
+    return atomic_load(&ts_journal.submitting);
 }
 
 static bool has_finished(struct ts_device *device, struct ts_ticket *ticket)

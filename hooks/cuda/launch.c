@@ -7,6 +7,14 @@
         struct ts_work work;                                                                 \
         if (!ts_cuda_enter_work(&work, stream, default_stream))                              \
             return real arguments;                                                           \
+        if (ts_work_begin_unread(&work)) {                                                   \
+            CUresult unread = TS_SUBMITTING(&work, real arguments);                          \
+            ts_work_end(&work, unread == CUDA_SUCCESS);                                      \
+            if (unread != CUDA_ERROR_OUT_OF_MEMORY) {                                        \
+                ts_leave();                                                                  \
+                return unread;                                                               \
+            }                                                                                \
+        }                                                                                    \
         const struct ts_cuda_layout *layout = ts_cuda_layout_for(&work, kernel, parameters); \
         struct ts_span spans[ts_cuda_spans_needed(layout)];                                  \
         ts_cuda_describe_kernel(&work, spans, layout, parameters, extra);                    \

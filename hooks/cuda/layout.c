@@ -3,6 +3,7 @@
 #include "hooks/cuda/layout.h"
 
 #include "hooks/cuda/driver.h"
+#include "policy/hash.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -28,7 +29,7 @@ static struct stored *store;                             /* under lock */
 
 static cache_slot *set_of(CUfunction kernel)
 {
-    return cache[((uintptr_t)kernel * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - SET_BITS)];
+    return cache[ts_hash((uintptr_t)kernel, SET_BITS)];
 }
 
 static size_t layout_bytes(size_t count)

@@ -60,6 +60,17 @@ PAGING_CASE(the_window_outlasts_the_thinning_of_the_journal)
     assert_true(child_log_number(child, "/in_place/bytes") > 0);
 }
 
+PAGING_CASE(a_job_with_room_to_spare_is_not_read_and_can_still_run_short)
+{
+    for (const char *const *relies = STRINGS("0", "1"); *relies; relies++) {
+        run_right(child, REACH("short_after_a_doze", *relies), NULL);
+        assert_said(child, **relies == '1' ? "victim: hbm\n" : "victim: unmapped\n", 1);
+        /* Its context and the launch: nothing about its parameters. */
+        assert_said(child, "calls for a new kernel: 2\n", 1);
+        assert_said(child, "do not add up", 0);
+    }
+}
+
 PAGING_CASE(a_stale_pointer_loads_nothing)
 {
     run_with_victim_paged_out(child, REACH("stale_pointer"));
@@ -129,6 +140,7 @@ int main(void)
         PAGING_TEST(a_tensor_can_be_used_just_after_its_death),
         PAGING_TEST(births_and_deaths_outlast_the_thinning_of_the_journal),
         PAGING_TEST(the_window_outlasts_the_thinning_of_the_journal),
+        PAGING_TEST(a_job_with_room_to_spare_is_not_read_and_can_still_run_short),
         PAGING_TEST(a_stale_pointer_loads_nothing),
         PAGING_TEST(reports_that_do_not_add_up_end_dropping),
         PAGING_TEST(a_block_without_tensors_stays_put_among_those_with),

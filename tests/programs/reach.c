@@ -76,6 +76,10 @@ static void short_after_a_long_fit(void)
     framework_start();
     struct tensor cached = filled_tensor(VICTIM_BYTES), table = hidden_table(cached);
     struct tensor casualty = filled_tensor(TICKER_BYTES);
+    /* With room to spare, launches would go unread. */
+    struct tensor ballast = tensor_new(WORDS(42 * MIB), NULL);
+
+    tensor_free(&ballast, NULL);
 
     tensor_free(&cached, NULL);
     fit_for_a_long_time();
@@ -93,6 +97,47 @@ static void short_after_a_long_fit(void)
         observe("victim", victim);
         read_back(victim);
     }
+}
+
+/* Births and deaths while launches go unread must reach the ledger, and the unread launches must
+ * still have their window. Argument: 1 to rely on that window. */
+static void short_after_a_doze(void)
+{
+    enum { LASTING = 1500 };
+    static struct tensor lasting[LASTING];
+
+    framework_start();
+    struct tensor cached = filled_tensor(VICTIM_BYTES), table = hidden_table(cached);
+    struct tensor shared = filled_tensor(12 * MIB);
+
+    tensor_free(&cached, NULL);
+    tensor_free(&shared, NULL);
+    for (size_t i = 0; i < LASTING; i++)
+        lasting[i] = tensor_new(64, NULL);
+    for (size_t i = 0; i < LASTING; i++)
+        tensor_free(&lasting[i], NULL);
+    let_windows_pass();
+    fit_for_a_long_time();
+    fit_for_a_long_time();
+
+    struct tensor victim = filled_tensor(VICTIM_BYTES), pushed_out = filled_tensor(3 * MIB);
+
+    /* These take most of the slots of the young. */
+    for (size_t i = 0; i < LASTING; i++)
+        lasting[i] = tensor_new(64, NULL);
+
+    uint64_t calls = emu_probe_activity().calls;
+    blend_indirect_naming(NULL, pushed_out, table, 1, victim.address);
+    fprintf(stderr, "calls for a new kernel: %d\n", (int)(emu_probe_activity().calls - calls));
+    if (argument(0)) {
+        read_in_a_crowd(table);
+    } else {
+        CHECK(cuMemFree_v2(table.address));
+        page_out_victims();
+    }
+    observe("victim", victim);
+    read_back(victim);
+    read_back(pushed_out);
 }
 
 static void stale_pointer(void)
@@ -295,7 +340,7 @@ int main(int argc, char **argv)
         SCENARIO(stale_pointer),   SCENARIO(missed_birth),
         SCENARIO(library_block),   SCENARIO(escape),
         SCENARIO(copies),          SCENARIO(queries),
-        SCENARIO(graph),
+        SCENARIO(graph),           SCENARIO(short_after_a_doze),
     };
 
     return scenario_main(argc, argv, scenarios, COUNT(scenarios));

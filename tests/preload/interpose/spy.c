@@ -163,6 +163,12 @@ enum ts_status ts_work_begin(struct ts_work *work)
     return spy.begin;
 }
 
+bool ts_work_begin_unread(struct ts_work *work)
+{
+    (void)work;
+    return false;
+}
+
 void ts_work_end(struct ts_work *work, bool submitted)
 {
     assert_ptr_equal(work->origin.context, mock->current);
