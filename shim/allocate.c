@@ -6,6 +6,9 @@
 #include "shim/recorder.h"
 #include "shim/registry.h"
 #include "shim/room.h"
+#include "shim/tickets.h"
+
+#include <utlist.h>
 
 __thread const char *ts_passed_rule __attribute__((tls_model("initial-exec")));
 
@@ -55,12 +58,16 @@ void ts_vendor_allocated(const struct ts_origin *origin, enum ts_route route, ui
         device && bytes ? ts_block_create(device, origin->context, TS_BLOCK_VENDOR, route, span, 0)
                         : NULL;
 
-    if (block) {
+    if (block)
         ts_device_count_vendor(device, route, (int64_t)bytes);
-        if (ts_block_enter(block))
-            ts_record_allocation(device->ordinal, span, TS_TIER_HBM, route, false,
-                                 was_passed ? ts_passed_rule : NULL);
-        else
+    if (block && ts_block_enter(block)) {
+        ts_record_allocation(device->ordinal, span, TS_TIER_HBM, route, false,
+                             was_passed ? ts_passed_rule : NULL);
+    } else if (device && bytes) {
+        ts_warn_once("no memory to keep track of an allocation, which could hold pointers: from "
+                     "now on all memory is mapped for each launch, which is slow");
+        ts_process.missed_a_block = true;
+        if (block)
             ts_block_destroy(block);
     }
     ts_passed_rule = NULL;
@@ -77,6 +84,27 @@ static struct ts_block *allocation_at(uint64_t address)
     return block->kind == TS_BLOCK_VENDOR || !ts_block_outlives_context(block) ? block : NULL;
 }
 
+/* The vendor's own free waits for the device and its peers, and programs rely on it. A peer's
+ * failure is not the free's. */
+static enum ts_status wait_for_users(struct ts_device *device, void *context)
+{
+    const struct ts_guest *guest;
+    uint64_t peers = device->accessors & ~(UINT64_C(1) << device->ordinal);
+
+    /* By position, as the list may change while the lock is released. New guests come first. */
+    for (size_t done = 0; peers; done++) {
+        size_t skipped = 0;
+
+        LL_FOREACH (device->guests, guest)
+            if ((peers >> guest->origin.device & 1) && skipped++ == done)
+                break;
+        if (!guest)
+            break;
+        ts_wait_for_context(device, guest->origin.context);
+    }
+    return ts_wait_for_context(device, context);
+}
+
 enum ts_status ts_free(uint64_t address)
 {
     enum ts_status status = TS_PASS;
@@ -85,8 +113,7 @@ enum ts_status ts_free(uint64_t address)
     struct ts_block *block = allocation_at(address);
 
     if (block && block->kind != TS_BLOCK_VENDOR) {
-        /* The vendor's own free waits for the device, and programs rely on it. */
-        status = ts_wait_for_context(block->device, block->context);
+        status = wait_for_users(block->device, block->context);
         block = allocation_at(address);
     }
     if (block && (status == TS_OK || status == TS_PASS))

@@ -61,6 +61,10 @@ struct ts_frame *ts_frame_create(struct ts_device *device, enum ts_tier tier, ui
                 device->vendor->last_error());
     else if (!(frame = ts_frame_adopt(device, tier, handle, bytes)))
         TS_UNLOCKED(device->vendor->release(handle));
+    if (status == TS_FAILED && tier == TS_TIER_HOST)
+        ts_warn_once("device %d cannot map host memory of NUMA node %d (%s), so nothing can be "
+                     "used in place; paging does not need that",
+                     device->ordinal, device->facts.numa_node, device->vendor->last_error());
     if (!frame && tier == TS_TIER_HOST)
         ts_budget_return(device, bytes);
     if (status == TS_FAULT)

@@ -37,8 +37,11 @@ void ts_mover_take_over(struct ts_device *device)
 
     void *context = device->context;
 
-    device->visiting =
-        context && TS_UNLOCKED(device->vendor->enter(context, &device->visit)) == TS_OK;
+    /* Without the context every call fails and the device counts as lost, which one failure to
+     * enter does not prove. */
+    device->visiting = false;
+    for (int attempt = 0; context && !device->visiting && attempt < 2; attempt++)
+        device->visiting = TS_UNLOCKED(device->vendor->enter(context, &device->visit)) == TS_OK;
 }
 
 bool ts_mover_take_over_in(struct ts_device *device, void *context)

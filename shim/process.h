@@ -19,6 +19,7 @@ struct ts_process {
 
     bool sees_tensors;      /* a framework has reported one */
     bool distrusts_tensors; /* its reports have not added up */
+    bool missed_a_block;    /* of the vendor's, so any kernel may touch anything */
     atomic_uint captures;   /* open now; also read without the lock */
     bool exiting;
 };

@@ -56,9 +56,10 @@ static void name(void *argument, struct ts_block *block, struct ts_span use)
 static void name_all(struct ts_pass *pass, const struct ts_work *work)
 {
     pass->out_of_memory |= !ts_uses_visit(work, name, pass);
-    if (!work->arguments_unknown)
+    if (!work->arguments_unknown &&
+        !(ts_process.missed_a_block && (work->is_kernel || work->graph)))
         return;
-    if (pass->devices[0]->planner.spilling)
+    if (work->arguments_unknown && pass->devices[0]->planner.spilling)
         ts_warn_once("the driver cannot describe a kernel's arguments or a part of a graph, so all "
                      "memory is mapped for each of its launches, which is slow");
     ts_ledger_name_everything(&pass->devices[0]->planner.ledger);

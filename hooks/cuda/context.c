@@ -69,6 +69,11 @@ static struct primary *lock_primary(CUdevice device)
     return &primaries[device];
 }
 
+static void unlock_primary(void *primary)
+{
+    pthread_mutex_unlock(&((struct primary *)primary)->lock);
+}
+
 static bool is_active(CUdevice device)
 {
     unsigned flags;
@@ -89,12 +94,12 @@ TS_CUDA_HOOK(cuDevicePrimaryCtxRetain, (CUcontext * context, CUdevice device), (
     if (primary->retains == 0 && is_active(device))
         primary->retains = 1;
 
-    CUresult result = real(context, device);
+    CUresult result = TS_UNDOING(unlock_primary, primary, real(context, device));
     if (result == CUDA_SUCCESS) {
         primary->context = *context;
         primary->retains++;
     }
-    pthread_mutex_unlock(&primary->lock);
+    unlock_primary(primary);
     return result;
 }
 
@@ -109,10 +114,10 @@ TS_CUDA_HOOK_AND_V2(cuDevicePrimaryCtxRelease, (CUdevice device), (device))
         peers[device] = 0;
     }
 
-    CUresult result = real(device);
+    CUresult result = TS_UNDOING(unlock_primary, primary, real(device));
     if (result == CUDA_SUCCESS && primary->retains > 0 && --primary->retains == 0)
         primary->context = NULL;
-    pthread_mutex_unlock(&primary->lock);
+    unlock_primary(primary);
     return result;
 }
 
@@ -126,8 +131,8 @@ TS_CUDA_HOOK_AND_V2(cuDevicePrimaryCtxReset, (CUdevice device), (device))
     end_context(primary->context);
     peers[device] = 0;
 
-    CUresult result = real(device);
-    pthread_mutex_unlock(&primary->lock);
+    CUresult result = TS_UNDOING(unlock_primary, primary, real(device));
+    unlock_primary(primary);
     return result;
 }
 

@@ -1,5 +1,7 @@
 #include "hooks/cuda/fence.h"
 
+#include "hooks/cuda/waiter.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 #include <utlist.h>
@@ -16,6 +18,7 @@ struct pool {
 };
 
 struct ts_fence {
+    struct ts_cuda_waiter *waiter; /* if set, in place of all the rest */
     CUevent event;
     struct pool *pool;
     unsigned generation; /* the pool's, while the event exists */
@@ -24,9 +27,6 @@ struct ts_fence {
 
 static pthread_mutex_t pools_lock = PTHREAD_MUTEX_INITIALIZER; /* leaf; only to add or reuse */
 static struct pool *_Atomic pools;
-
-/* For work that was waited for. */
-static struct ts_fence reached;
 
 static struct pool *find_pool(CUcontext context)
 {
@@ -128,16 +128,23 @@ enum ts_status ts_cuda_fence_record(void *stream, struct ts_fence **fence)
     return ts_cuda_status(result);
 }
 
+static CUresult start_waiter(struct ts_fence **started)
+{
+    struct ts_fence *fence = calloc(1, sizeof *fence);
+    CUresult result = fence ? ts_cuda_waiter_start(&fence->waiter) : CUDA_ERROR_OUT_OF_MEMORY;
+
+    if (result == CUDA_SUCCESS)
+        *started = fence;
+    else
+        free(fence);
+    return result;
+}
+
 enum ts_status ts_cuda_fence_record_all(struct ts_fence **fence)
 {
     CUresult result = record(NULL, fence);
 
-    if (result == CUDA_ERROR_NOT_SUPPORTED) {
-        result = TS_CU(cuCtxSynchronize);
-        if (result == CUDA_SUCCESS)
-            *fence = &reached;
-    }
-    return ts_cuda_status(result);
+    return ts_cuda_status(result == CUDA_ERROR_NOT_SUPPORTED ? start_waiter(fence) : result);
 }
 
 /* In any mode but the relaxed one, a query would invalidate another thread's capture. */
@@ -156,13 +163,14 @@ enum ts_status ts_cuda_fence_query(struct ts_fence *fence)
 {
     CUresult result = CUDA_SUCCESS;
 
-    if (fence == &reached)
-        return TS_OK;
-
-    pthread_rwlock_rdlock(&fence->pool->alive);
-    if (fence->generation == fence->pool->generation)
-        result = query_event(fence->event);
-    pthread_rwlock_unlock(&fence->pool->alive);
+    if (fence->waiter) {
+        result = ts_cuda_waiter_query(fence->waiter);
+    } else {
+        pthread_rwlock_rdlock(&fence->pool->alive);
+        if (fence->generation == fence->pool->generation)
+            result = query_event(fence->event);
+        pthread_rwlock_unlock(&fence->pool->alive);
+    }
 
     if (result == CUDA_ERROR_NOT_READY)
         return TS_PENDING;
@@ -173,8 +181,11 @@ enum ts_status ts_cuda_fence_query(struct ts_fence *fence)
 
 void ts_cuda_fence_release(struct ts_fence *fence)
 {
-    if (fence == &reached)
+    if (fence->waiter) {
+        ts_cuda_waiter_release(fence->waiter);
+        free(fence);
         return;
+    }
 
     struct pool *pool = fence->pool;
     pthread_mutex_lock(&pool->lock);

@@ -85,6 +85,14 @@ static bool find_origins(struct joint_launch *launch)
     return true;
 }
 
+static void abandon_part(void *work)
+{
+    CUcontext popped;
+
+    ts_abandon_work(work);
+    TS_CU(cuCtxPopCurrent_v2, &popped);
+}
+
 /* Begins the parts from `first` on, one inside the other, and launches inside the last. */
 /* NOLINTNEXTLINE(misc-no-recursion): one level per device */
 static CUresult submit_parts(struct joint_launch *launch, unsigned first)
@@ -108,7 +116,7 @@ static CUresult submit_parts(struct joint_launch *launch, unsigned first)
     ts_cuda_describe_kernel(&work, spans, layout, part->kernelParams, NULL);
     result = ts_cuda_result(ts_work_begin(&work));
     if (result == CUDA_SUCCESS) {
-        result = submit_parts(launch, first + 1);
+        result = TS_UNDOING(abandon_part, &work, submit_parts(launch, first + 1));
         ts_work_end(&work, result == CUDA_SUCCESS);
     }
     TS_CU(cuCtxPopCurrent_v2, &popped);
