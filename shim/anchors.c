@@ -25,8 +25,10 @@ void ts_anchors_clear(ts_anchors *anchors)
     for (size_t i = 0; i < anchors->count; i++) {
         struct ts_block *block = ts_anchor_block(&anchors->at[i]);
 
-        if (block)
-            ts_ledger_anchor(&block->device->planner.ledger, block->region, false);
+        if (!block)
+            continue;
+        ts_ledger_anchor(&block->device->planner.ledger, block->region, false);
+        block->is_run_into &= block->region->anchors > 0;
     }
     free(anchors->at);
     *anchors = (ts_anchors){0};

@@ -52,6 +52,7 @@ struct ts_block {
     bool is_borrowed; /* there may be tensors in it, but other data too */
 
     uint64_t capture; /* the last that noted it */
+    bool is_run_into; /* by a tensor of the block before, which was born or died in a capture */
 
     /* TS_ROUTE_MAPPED. */
     struct ts_handle *handle;

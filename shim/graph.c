@@ -223,10 +223,29 @@ struct adding {
     bool complete;
 };
 
+static bool is_run_into(const struct ts_block *block)
+{
+    return block && block->is_run_into;
+}
+
+/* The pointer may be to a tensor that lives only in replays, whose extent the ledger has lost. */
+static struct ts_span reach_of_pointer(struct ts_block *block, uint64_t address)
+{
+    struct ts_span known = ts_block_extent(block, address);
+    uint64_t start = known.address, end = ts_span_end(known);
+    const struct ts_block *other;
+
+    while (is_run_into(ts_registry_find(start)) && (other = ts_registry_find(start - 1)))
+        start = other->span.address;
+    while (is_run_into(other = ts_registry_find(end)))
+        end = ts_span_end(other->span);
+    return (struct ts_span){start, end - start};
+}
+
 static void add_use(void *argument, struct ts_block *block, struct ts_span use)
 {
     struct adding *adding = argument;
-    struct ts_span extent = use.bytes ? use : ts_block_extent(block, use.address);
+    struct ts_span extent = use.bytes ? use : reach_of_pointer(block, use.address);
     ts_anchors *blocks = &adding->part->blocks;
 
     adding->complete &= TS_ARRAY_PUSH(adding->part->uses, use);

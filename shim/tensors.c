@@ -85,8 +85,10 @@ static void see_in(struct ts_block *block, uint64_t address, int64_t bytes)
 {
     if (block->tables && bytes < 0)
         ts_tables_forget(block, span_of(address, bytes));
-    if (ts_process.captures)
-        ts_capture_note(block);
+    if (!ts_process.captures)
+        return;
+    ts_capture_note(block);
+    block->is_run_into |= address < block->span.address;
 }
 
 void ts_tensors_apply(uint64_t address, int64_t bytes, uint64_t reserved)

@@ -65,22 +65,16 @@ extern TS_HIDDEN struct ts_library ts_cuda_library;
 extern TS_HIDDEN const struct ts_vendor ts_cuda_vendor;
 
 /* Calls the driver, which a hook must have found before. A function that this driver lacks gives
- * CUDA_ERROR_NOT_SUPPORTED. This form is for questions that make no system call. */
-#define TS_CU_QUICK(name, ...)                                                               \
+ * CUDA_ERROR_NOT_SUPPORTED. The thread cannot be cancelled in it, as it may be halfway through a
+ * move. */
+#define TS_CU(name, ...)                                                                     \
     ({                                                                                       \
         ts_##name##_fn *function_ = (ts_##name##_fn *)ts_symbol_exported(&ts_import_##name); \
-        function_ ? function_(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED;                       \
-    })
-
-/* The same for any call. The thread cannot be cancelled in it, as it may be halfway through a move.
- */
-#define TS_CU(name, ...)                                                \
-    ({                                                                  \
-        int cancel_state_;                                              \
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_); \
-        CUresult called_ = TS_CU_QUICK(name, __VA_ARGS__);              \
-        pthread_setcancelstate(cancel_state_, NULL);                    \
-        called_;                                                        \
+        int cancel_state_;                                                                   \
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);                      \
+        CUresult called_ = function_ ? function_(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED;    \
+        pthread_setcancelstate(cancel_state_, NULL);                                         \
+        called_;                                                                             \
     })
 
 /* Translates a device operation's result, and keeps a failure for ts_cuda_last_error. */

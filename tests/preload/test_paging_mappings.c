@@ -34,6 +34,12 @@ PAGING_CASE(they_are_right_in_safe_mode_and_without_reports)
     assert_true(child_log_number(child, "/in_place/bytes") > 0);
 }
 
+PAGING_CASE(a_graph_reaches_all_pages_of_a_tensor_that_died_in_another_capture)
+{
+    run_right(child, MAPPINGS("dead_output_across_pages"), STRINGS("TIERSHIM_STRESS=1"));
+    assert_said(child, "end: unmapped", 1);
+}
+
 PAGING_CASE(where_they_fit_nothing_moves)
 {
     run_right(child, EXPANDABLE("--scale=100"), STRINGS("TSEMU_HBM=256M"));
@@ -159,6 +165,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         PAGING_TEST(expandable_segments_are_paged_and_their_cache_is_dropped),
         PAGING_TEST(they_are_right_in_safe_mode_and_without_reports),
+        PAGING_TEST(a_graph_reaches_all_pages_of_a_tensor_that_died_in_another_capture),
         PAGING_TEST(where_they_fit_nothing_moves),
         PAGING_TEST(stress_unmaps_with_room_to_spare_and_shows_a_hidden_pointer),
         PAGING_TEST(a_pointer_names_every_page_of_its_tensor),

@@ -103,6 +103,52 @@ static void tensor_across_pages(void)
     read_back(victim);
 }
 
+static void begin_capture(CUstream stream)
+{
+    CHECK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+}
+
+static CUgraphExec end_capture(CUstream stream)
+{
+    CUgraphExec executable;
+    CUgraph graph;
+
+    CHECK(cuStreamEndCapture(stream, &graph));
+    CHECK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    CHECK(cuGraphDestroy(graph));
+    return executable;
+}
+
+/* One graph's output dies in its capture, and a later one reads it by its address alone. */
+static void dead_output_across_pages(void)
+{
+    struct tensor ticker;
+    CUstream stream;
+
+    start_expandable(&ticker);
+    CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    struct tensor result = filled_tensor(PAGE);
+
+    begin_capture(stream);
+    struct tensor output = tensor_new(WORDS(3 * PAGE), stream), remembered = output;
+    blend(stream, output, BLEND_OVERWRITE, nothing, nothing, 1);
+    tensor_free(&output, NULL);
+    CUgraphExec writer = end_capture(stream);
+
+    age(ticker);
+    begin_capture(stream);
+    blend(stream, result, BLEND_UPDATE, remembered, nothing, 2);
+    CUgraphExec reader = end_capture(stream);
+
+    CHECK(cuGraphLaunch(writer, stream));
+    CHECK(cuCtxSynchronize());
+    crowd_out(ticker);
+    observe("end", (struct tensor){remembered.address + 2 * PAGE, WORDS(PAGE)});
+    CHECK(cuGraphLaunch(reader, stream));
+    CHECK(cuCtxSynchronize());
+    read_back(result);
+}
+
 /* Neighbours that share the exported page go on being born, paged and dropped. */
 static void export_of_a_page(void)
 {
@@ -367,6 +413,7 @@ int main(int argc, char **argv)
         SCENARIO(export_of_a_page),
         SCENARIO(tensors_outlive_their_mapping),
         SCENARIO(data_outlives_its_mapping),
+        SCENARIO(dead_output_across_pages),
         SCENARIO(mapped_twice),
         SCENARIO(answers),
         SCENARIO(created_on_a_bare_thread),
