@@ -60,6 +60,8 @@ static void add_allocation(struct ts_counters *counters, const struct ts_trace_r
     tally(&counters->routes[record->allocation.route], record);
     if (record->allocation.managed)
         tally(&counters->managed, record);
+    else if (record->allocation.route != TS_ROUTE_PLAIN)
+        tally(&counters->untiered[record->allocation.route], record);
     if (rule)
         tally(rule, record);
     counters->spilled |= ts_tier_is_spill(record->tier);

@@ -32,6 +32,7 @@ struct ts_counters {
     struct ts_tally copies[TS_TIER_COUNT][TS_TIER_COUNT]; /* [from][to] */
     struct ts_tally moves[TS_TIER_COUNT][TS_TIER_COUNT];
     struct ts_tally routes[TS_ROUTE_COUNT];
+    struct ts_tally untiered[TS_ROUTE_COUNT]; /* of those, the vendor's; never the plain ones */
     struct ts_tally managed, frees, drops, in_place;
     uint64_t waits, waited_ns, longest_wait_ns;
     struct ts_device_counters devices[TS_MAX_DEVICES];

@@ -177,18 +177,19 @@ static void put_named_allocations(struct ts_json *json, const char *key, const c
     ts_json_close(json, '}');
 }
 
-static void put_untiered(struct ts_json *json, const struct ts_counters *counters)
+static void put_routes(struct ts_json *json, const char *key, const struct ts_tally *routes)
 {
-    static const char *const names[] = {[TS_ROUTE_PITCHED] = "pitched",
+    static const char *const names[] = {[TS_ROUTE_PLAIN] = "plain",
+                                        [TS_ROUTE_PITCHED] = "pitched",
                                         [TS_ROUTE_STREAM_ORDERED] = "stream-ordered",
                                         [TS_ROUTE_MAPPED] = "mapped",
                                         [TS_ROUTE_MANAGED] = "managed"};
     _Static_assert(sizeof names / sizeof *names == TS_ROUTE_COUNT, "name every route");
 
-    ts_json_open(json, "untiered", '[');
-    for (enum ts_route route = TS_ROUTE_PLAIN + 1; route < TS_ROUTE_COUNT; route++)
-        if (counters->routes[route].calls)
-            put_named_allocations(json, "route", names[route], counters->routes[route]);
+    ts_json_open(json, key, '[');
+    for (enum ts_route route = TS_ROUTE_PLAIN; route < TS_ROUTE_COUNT; route++)
+        if (routes[route].calls)
+            put_named_allocations(json, "route", names[route], routes[route]);
     ts_json_close(json, ']');
 }
 
@@ -241,7 +242,8 @@ static void put_summary(struct ts_json *json, const struct ts_summary *summary)
     ts_json_number(json, "other_work", summary->other_work);
     put_tally(json, "managed", "allocations", counters->managed);
     put_tally(json, "frees", "calls", counters->frees);
-    put_untiered(json, counters);
+    put_routes(json, "untiered", counters->untiered);
+    put_routes(json, "routes", counters->routes);
     put_rules(json, counters);
     put_trace(json, summary);
     ts_json_close(json, '}');

@@ -187,6 +187,8 @@ static void the_summary_counts_each_kind_of_record(void **state)
     assert_field("/managed/bytes", "300");
     assert_field("/frees/bytes", "300");
     assert_field("/untiered", "[{\"route\":\"mapped\",\"allocations\":1,\"bytes\":50}]");
+    assert_field("/routes", "[{\"route\":\"plain\",\"allocations\":1,\"bytes\":300},"
+                            "{\"route\":\"mapped\",\"allocations\":1,\"bytes\":50}]");
     assert_field("/rules/0/allocations", "0");
     assert_field("/rules/1", "{\"name\":\"a\\nb\",\"allocations\":1,\"bytes\":300}");
     assert_int_equal(child_log_number(folder, "/process/pid"), getpid());

@@ -73,6 +73,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     };
     /* The rest are 0, which includes the nearest NUMA node. */
     static const int values[ATTRIBUTE_COUNT] = {
+        [CU_DEVICE_ATTRIBUTE_MAX_PITCH] = INT32_MAX,
+        [CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT] = 512,
         [CAN_MAP_HOST_MEMORY] = 1,
         [UNIFIED_ADDRESSING] = 1,
         [MANAGED_MEMORY] = 1,
