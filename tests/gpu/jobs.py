@@ -14,11 +14,16 @@ import pytest
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("TS_BUILD", HERE.parent.parent / "build")).resolve()
 TIMEOUT_SECONDS = int(os.environ.get("TS_TEST_TIMEOUT", "75"))
+ALLOCATORS = {
+    "native": {},
+    "expandable": {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"},
+    "async": {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"},
+}
 
 
 @dataclass(frozen=True)
 class Job:
-    program: str  # a function in scenarios.py, or a .cu file
+    program: str  # a function in scenarios.py, or a .py or .cu file
     variables: tuple = ()
     preload: bool = True
 
@@ -31,19 +36,36 @@ class Job:
         )
 
 
-def job(program, environment=(), **options):
+def job(program, allocators=("native",), **options):
     """Decorates a test. Its `run` is then the program under tiershim, and `native` without."""
     variables = {f"TIERSHIM_{key.upper()}": str(value) for key, value in options.items()}
-    made = Job(program, tuple({**variables, **dict(environment)}.items()))
-    return pytest.mark.parametrize("job", [made], ids=str)
+    jobs = [Job(program, tuple((variables | ALLOCATORS[name]).items())) for name in allocators]
+    return pytest.mark.parametrize("job", jobs, ids=str)
 
 
 @dataclass(frozen=True)
 class Run:
-    results: object
-    peak_bytes: int | None  # of live tensors
+    status: int | None  # None if it had to be stopped
+    stdout: str
     stderr: str
     log: dict | None
+
+    @property
+    def account(self):
+        """How it ended, all that tiershim said, and the last words."""
+        ending = "ran out of time" if self.status is None else f"ended with status {self.status}"
+        earlier, last = self.stderr[:-2500], self.stderr[-2500:]
+        said = [line for line in earlier.splitlines() if line.startswith("tiershim:")]
+        return "\n".join([f"The process {ending}.", *said, last])
+
+    @property
+    def results(self):
+        return json.loads(self.stdout)["results"]
+
+    @property
+    def peak_bytes(self):
+        """Of live tensors."""
+        return json.loads(self.stdout)["peak_bytes"]
 
     @property
     def moved_bytes(self):
@@ -57,7 +79,8 @@ def command_for(program, folder):
     if not program.endswith(".cu"):
         if not importlib.util.find_spec("torch"):
             pytest.skip("PyTorch is not installed")
-        return [sys.executable, HERE / "scenarios.py", program]
+        script = [HERE / program] if program.endswith(".py") else [HERE / "scenarios.py", program]
+        return [sys.executable, *script]
     if not shutil.which("nvcc"):
         pytest.skip("nvcc is not installed")
     binary = folder / "program"
@@ -67,25 +90,22 @@ def command_for(program, folder):
     return [binary]
 
 
-def execute(job, folder):
+def execute(job, folder, arguments=(), timeout_seconds=TIMEOUT_SECONDS):
     foreign = ("TIERSHIM_", "PYTORCH_", "LD_PRELOAD")
     environment = {k: v for k, v in os.environ.items() if not k.startswith(foreign)}
     environment |= {"XDG_CONFIG_HOME": str(folder), **dict(job.variables)}
     if job.preload:
         environment["LD_PRELOAD"] = str(BUILD / "libtiershim.so")
-    command = command_for(job.program, folder)
+    command = [*command_for(job.program, folder), *arguments]
     try:
         child = subprocess.run(
-            command, env=environment, cwd=folder, capture_output=True, timeout=TIMEOUT_SECONDS
+            command, env=environment, cwd=folder, capture_output=True, timeout=timeout_seconds
         )
+        status, outputs = child.returncode, (child.stdout, child.stderr)
     except subprocess.TimeoutExpired as error:
-        stderr = (error.stderr or b"").decode(errors="replace")
-        pytest.fail(f"{job}: still running after {TIMEOUT_SECONDS} s\n{stderr}", pytrace=False)
-    stderr = child.stderr.decode(errors="replace")
-    if child.returncode != 0:
-        pytest.fail(f"{job}: exit status {child.returncode}\n{stderr}", pytrace=False)
+        status, outputs = None, (error.stdout, error.stderr)
+    stdout, stderr = ((output or b"").decode(errors="replace") for output in outputs)
 
-    printed = json.loads(child.stdout)
     logs = [json.loads(path.read_text()) for path in folder.glob("tiershim-logs/*.json")]
-    assert len(logs) <= 1
-    return Run(printed["results"], printed.get("peak_bytes"), stderr, logs[0] if logs else None)
+    # A compiler that the program starts may look at the device too.
+    return Run(status, stdout, stderr, max(logs, key=lambda log: log["launches"], default=None))

@@ -39,25 +39,50 @@ class Ballast:
         return [[int(value) for value in tensor.aminmax()] for tensor in self.tensors]
 
 
-def train(steps):
+class Training:
     """Weights, gradients and optimizer state alone take 2.3 GiB."""
-    vocabulary, width = 2048, 1024
-    layers = [nn.TransformerEncoderLayer(width, 16, 4 * width, batch_first=True) for _ in range(12)]
-    model = nn.Sequential(nn.Embedding(vocabulary, width), *layers, nn.Linear(width, vocabulary))
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
-    losses = []
-    for _ in range(steps):
-        tokens = torch.randint(vocabulary, (4, 512))
+
+    VOCABULARY, WIDTH = 2048, 1024
+
+    def __init__(self):
+        width = self.WIDTH
+        self.model = nn.Sequential(
+            nn.Embedding(self.VOCABULARY, width),
+            *(
+                nn.TransformerEncoderLayer(width, 16, 4 * width, batch_first=True)
+                for _ in range(12)
+            ),
+            nn.Linear(width, self.VOCABULARY),
+        )
+        self.optimizer = torch.optim.AdamW(self.model.parameters(), lr=1e-4, fused=True)
+        self.losses = []
+
+    def find_gradients(self):
+        torch.manual_seed(len(self.losses))
+        tokens = torch.randint(self.VOCABULARY, (4, 512))
         with (
             torch.autocast(DEVICE, torch.bfloat16),
             sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]),
         ):
-            loss = nn.functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten())
+            loss = nn.functional.cross_entropy(self.model(tokens).flatten(0, 1), tokens.flatten())
         loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        losses.append(loss.item())
-    return {"losses": losses, "weights": digest(*model.parameters())}
+        return loss.detach()
+
+    def train(self, steps):
+        for _ in range(steps):
+            loss = self.find_gradients()
+            self.optimizer.step()
+            self.optimizer.zero_grad()
+            self.losses.append(loss.item())
+
+    def results(self):
+        return {"losses": self.losses, "weights": digest(*self.model.parameters())}
+
+
+def train(steps):
+    job = Training()
+    job.train(steps)
+    return job.results()
 
 
 def training():
@@ -121,13 +146,25 @@ def hidden_pointers():
     return {**digests, "ballast": ballast.extremes()}
 
 
-def graph():
+def pointer_that_cannot_be_seen():
+    """The device puts the addresses together from halves, so no copy or launch shows them."""
+    from triton_kernels import gather
+
+    ballast = Ballast()
+    high, low = torch.tensor([divmod(tensor.data_ptr(), 1 << 16) for tensor in ballast.tensors]).T
+    table = high * (1 << 16) + low
+    ballast.use()
+    return gather(table, 1024)[:, -1].tolist()
+
+
+def replay(uses_ballast, replays):
     ballast = Ballast()
     weights, state = torch.randn(2048, 2048), torch.randn(2048, 2048)
 
     def step():
         state.copy_(torch.tanh(state @ weights / 32))
-        ballast.use()
+        if uses_ballast:
+            ballast.use()
 
     # Libraries must have set themselves up before a capture, and on a side stream.
     side = torch.cuda.Stream()
@@ -139,23 +176,58 @@ def graph():
     captured = torch.cuda.CUDAGraph()
     with torch.cuda.graph(captured, stream=side):
         step()
-    for _ in range(3):
+    for _ in range(replays):
         captured.replay()
         ballast.use()
     return {"state": digest(state), "ballast": ballast.extremes()}
 
 
-def exhaustion():
-    """Allocates 64 MiB at a time until refused, up to 4 GiB, and then carries on."""
-    tensors, refused = [], False
+def large_graph():
+    return replay(uses_ballast=True, replays=3)
+
+
+def small_graph():
+    return replay(uses_ballast=False, replays=12)
+
+
+def is_refused(work):
     try:
-        while len(tensors) < 64:
-            tensors.append(filled(64, len(tensors)))
+        work()
     except torch.OutOfMemoryError:
-        refused = True
-    intact = [bool((tensor.cpu() == index).all()) for index, tensor in enumerate(tensors)]
+        return True
+    return False
+
+
+def hoard(tensors):
+    """Allocates 64 MiB at a time, up to 4 GiB."""
+    while len(tensors) < 64:
+        tensors.append(filled(64, len(tensors)))
+
+
+def are_intact(tensors):
+    return [bool((tensor.cpu() == index).all()) for index, tensor in enumerate(tensors)]
+
+
+def exhaustion():
+    tensors = []
+    refused = is_refused(lambda: hoard(tensors))
+    intact = are_intact(tensors)
     tensors.clear()
     return {"refused": refused, "intact": intact, "afterwards": int(filled(128, 5).add_(1).min())}
+
+
+def exhaustion_in_training():
+    """Between two steps it fills the memory and tries a third, which has no effect either way."""
+    job, tensors = Training(), []
+    job.train(2)
+    refused = [is_refused(lambda: hoard(tensors))]
+    held_bytes = torch.cuda.memory_allocated()
+    refused.append(is_refused(job.find_gradients))
+    job.optimizer.zero_grad()
+    intact = are_intact(tensors)
+    tensors.clear()
+    job.train(2)
+    return {"refused": refused, "held": held_bytes, "intact": intact, "training": job.results()}
 
 
 if __name__ == "__main__":
