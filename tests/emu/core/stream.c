@@ -359,14 +359,21 @@ void emu_context_fault(struct emu_context *context, struct emu_range range, cons
                  context->device, range.bytes, range.address, why);
 }
 
-enum emu_status emu_context_synchronize(struct emu_context *context)
+enum emu_status emu_context_drain(struct emu_context *context)
 {
     struct emu_event all = {.context = context};
 
-    EMU_TRY(emu_event_record_context(&all));
+    EMU_TRY(health(context));
+    mark_all_streams(&all);
     wait_and_free(all.marks, all.mark_count);
     waits_ended++;
     return health(context);
+}
+
+enum emu_status emu_context_synchronize(struct emu_context *context)
+{
+    EMU_TRY(check_not_capturing(context));
+    return emu_context_drain(context);
 }
 
 void emu_context_end(struct emu_context *context)

@@ -54,6 +54,8 @@ uint64_t emu_waits_ended(void);
 void emu_context_fault(struct emu_context *context, struct emu_range range, const char *why);
 /* Waits for all its streams. */
 enum emu_status emu_context_synchronize(struct emu_context *context);
+/* The same, but it spoils no capture. */
+enum emu_status emu_context_drain(struct emu_context *context);
 /* Waits for its work, deletes what it owns, and leaves it inactive. */
 void emu_context_end(struct emu_context *context);
 

@@ -21,7 +21,7 @@ static CUresult wait_and_free(uint64_t address, enum emu_region_kind kind)
 
     REQUIRE_VALID(region && region->kind == kind && region->range.address == address);
     EMU_TRY(kind == EMU_POOLED ? cuda_pool_forget(address)
-                               : cuda_result(emu_context_synchronize(region->context)));
+                               : cuda_result(emu_context_drain(region->context)));
     return cuda_result(emu_free(address, kind));
 }
 
@@ -118,6 +118,8 @@ CUresult cuMemHostUnregister(void *memory)
 {
     ENTER(cuMemHostUnregister, 4000, NEEDS_NO_CAPTURE);
     REQUIRE(emu_region_at((uintptr_t)memory), CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+    /* As on a GPU, it waits for running kernels, but harms no capture. */
+    EMU_TRY(cuda_result(emu_context_drain(cuda_current_context())));
     return cuda_result(emu_free((uintptr_t)memory, EMU_REGISTERED));
 }
 
