@@ -3,12 +3,10 @@
 
 static CUcontext _Atomic latest_context;
 
-static bool borrow_context(struct ts_cuda_graph_call *call, CUstream stream)
+static bool borrow_context(struct ts_cuda_graph_call *call)
 {
-    CUcontext context = NULL;
+    CUcontext context = latest_context;
 
-    if (!stream || TS_CU(cuStreamGetCtx, stream, &context) != CUDA_SUCCESS)
-        context = latest_context;
     call->borrowed_context = context && TS_CU(cuCtxPushCurrent_v2, context) == CUDA_SUCCESS;
     return call->borrowed_context && ts_cuda_origin(&call->origin);
 }
@@ -16,9 +14,10 @@ static bool borrow_context(struct ts_cuda_graph_call *call, CUstream stream)
 bool ts_cuda_graph_enter(struct ts_cuda_graph_call *call, CUstream stream)
 {
     *call = (struct ts_cuda_graph_call){0};
-    if (!ts_cuda_enter_anywhere(&call->origin))
+    if (stream ? !ts_cuda_stream_origin(stream, &call->origin) || !ts_enter()
+               : !ts_cuda_enter_anywhere(&call->origin))
         return false;
-    if (!call->origin.context && !borrow_context(call, stream)) {
+    if (!call->origin.context && !borrow_context(call)) {
         ts_cuda_graph_leave(call, CUDA_SUCCESS);
         return false;
     }

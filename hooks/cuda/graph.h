@@ -15,8 +15,8 @@ struct ts_cuda_graph_call {
     struct ts_graph *scratch; /* destroyed when the call ends */
 };
 
-/* As ts_cuda_enter. A graph needs no current context, so a thread that has none borrows that of
- * `stream`, which may be NULL, or else that of the latest such call. */
+/* Enters with the origin of `stream`, which is spelt out. A call that has none needs no current
+ * context, so a thread without one borrows that of the latest call on a graph. */
 bool ts_cuda_graph_enter(struct ts_cuda_graph_call *call, CUstream stream);
 /* Returns `result`. */
 CUresult ts_cuda_graph_leave(struct ts_cuda_graph_call *call, CUresult result);

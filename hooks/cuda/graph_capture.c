@@ -84,14 +84,12 @@ static struct open_capture *begin(const struct ts_origin *origin, CUstream strea
 {
     struct open_capture *capture = malloc(sizeof *capture);
     struct ts_capture *begun = capture ? ts_capture_begin() : NULL;
-    CUcontext context;
+    CUcontext context = origin->context;
 
     if (!begun) {
         free(capture);
         return NULL;
     }
-    if (TS_CU(cuStreamGetCtx, stream, &context) != CUDA_SUCCESS)
-        context = origin->context;
     *capture = (struct open_capture){
         stream, context, pthread_self(), given != NULL, ts_cuda_ancestor_new(begun, context), NULL};
     if (capture->ancestor)
@@ -120,7 +118,7 @@ static void note_beginning(struct open_capture *capture, CUresult result)
     TS_CUDA_STREAM_HOOK(name, _ptsz, parameters, arguments)                                       \
     {                                                                                             \
         struct ts_cuda_graph_call call;                                                           \
-        if (!ts_cuda_graph_enter(&call, stream))                                                  \
+        if (!ts_cuda_graph_enter(&call, ts_cuda_spell_out(stream, default_stream)))               \
             return real arguments;                                                                \
         struct open_capture *capture =                                                            \
             begin(&call.origin, ts_cuda_spell_out(stream, default_stream), given);                \
@@ -187,6 +185,7 @@ TS_CUDA_HOOK_AND_V2(cuStreamDestroy, (CUstream stream), (stream))
 {
     struct open_capture *capture = enter_with_capture(stream);
 
+    ts_cuda_forget_origins(); /* the handle may come back for another context */
     if (!capture)
         return real(stream);
 

@@ -288,7 +288,7 @@ TS_CUDA_STREAM_HOOK(cuGraphUpload, _ptsz, (CUgraphExec executable, CUstream stre
 {
     struct ts_cuda_graph_call call;
 
-    if (!ts_cuda_graph_enter(&call, stream))
+    if (!ts_cuda_graph_enter(&call, ts_cuda_spell_out(stream, default_stream)))
         return real(executable, stream);
 
     const struct ts_cuda_executable *known = ts_cuda_find_executable(executable);
@@ -302,7 +302,7 @@ TS_CUDA_STREAM_HOOK(cuGraphLaunch, _ptsz, (CUgraphExec executable, CUstream stre
 {
     struct ts_cuda_graph_call call;
 
-    if (!ts_cuda_graph_enter(&call, stream))
+    if (!ts_cuda_graph_enter(&call, ts_cuda_spell_out(stream, default_stream)))
         return real(executable, stream);
 
     const struct ts_cuda_executable *known = ts_cuda_find_executable(executable);

@@ -78,7 +78,6 @@ bool ts_cuda_node_has_addresses(const CUgraphNodeParams *node)
            node->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP || node->type == CU_GRAPH_NODE_TYPE_GRAPH;
 }
 
-/* NOLINTBEGIN(misc-no-recursion): one level per nested graph */
 bool ts_cuda_inspect_node(struct ts_cuda_inspection inspection, const CUgraphNodeParams *node)
 {
     switch (node->type) {
@@ -204,4 +203,3 @@ bool ts_cuda_inspect_graph(struct ts_cuda_inspection inspection, CUgraph graph)
     free(handles);
     return added;
 }
-/* NOLINTEND(misc-no-recursion) */

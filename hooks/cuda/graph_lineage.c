@@ -104,6 +104,7 @@ static void link_to(CUgraph graph, struct ts_cuda_ancestor *ancestor)
     }
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it loses track of the table in HASH_DEL */
 static struct lineage *take_owned_by(CUgraph owner)
 {
     for (struct lineage *lineage = lineages; lineage; lineage = lineage->hh.next) {
@@ -115,7 +116,7 @@ static struct lineage *take_owned_by(CUgraph owner)
     return NULL;
 }
 
-/* It is out of the table. NOLINTNEXTLINE(misc-no-recursion): one level per nested graph */
+/* It must be out of the table. */
 static void discard(struct lineage *lineage)
 {
     struct link *link, *next;
@@ -128,6 +129,7 @@ static void discard(struct lineage *lineage)
     }
     free(lineage);
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 /* ---- The interface ---- */
 

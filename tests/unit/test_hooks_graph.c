@@ -2,6 +2,7 @@
 #include "hooks/symbol.h"
 #include "tests/preload/interpose/spy_graph.h"
 #include "tests/programs/common/blend.h"
+#include "tests/programs/common/graph.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -132,19 +133,6 @@ static void new_story(void)
     spy.story[0] = '\0';
 }
 
-static void begin(void)
-{
-    assert_cuda(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-}
-
-static CUgraph end(void)
-{
-    CUgraph graph;
-
-    assert_cuda(cuStreamEndCapture(stream, &graph));
-    return graph;
-}
-
 static void launch_at(int offset)
 {
     blend(stream, (struct tensor){AT(offset), 1}, BLEND_OVERWRITE, nothing, nothing, 0);
@@ -152,25 +140,9 @@ static void launch_at(int offset)
 
 static CUgraph captured_at(int offset)
 {
-    begin();
+    capture_begin(stream);
     launch_at(offset);
-    return end();
-}
-
-static CUgraph new_graph(void)
-{
-    CUgraph graph;
-
-    assert_cuda(cuGraphCreate(&graph, 0));
-    return graph;
-}
-
-static CUgraphExec instantiate(CUgraph graph)
-{
-    CUgraphExec executable;
-
-    assert_cuda(cuGraphInstantiateWithFlags(&executable, graph, 0));
-    return executable;
+    return capture_end(stream);
 }
 
 static const char *replay(CUgraphExec executable)
@@ -180,25 +152,6 @@ static const char *replay(CUgraphExec executable)
     assert_story("begin on 0; end");
     assert_false(spy.work.only_checks);
     return spy_describe(spy.work.graph);
-}
-
-static CUgraphNode node_of(CUgraph graph, size_t index)
-{
-    CUgraphNode nodes[8];
-    size_t count = 8;
-
-    assert_cuda(cuGraphGetNodes(graph, nodes, &count));
-    assert_true(index < count);
-    return nodes[index];
-}
-
-/* Lasts as long as the graph. */
-static CUDA_KERNEL_NODE_PARAMS_v2 kernel_of(CUgraph graph)
-{
-    CUDA_KERNEL_NODE_PARAMS_v2 kernel;
-
-    assert_cuda(cuGraphKernelNodeGetParams_v2(node_of(graph, 0), &kernel));
-    return kernel;
 }
 
 static void on_another_thread(void *(*function)(void *), void *argument)
@@ -219,7 +172,7 @@ CASE(every_form_of_capture_is_counted_until_its_graph_is_destroyed)
         "cuStreamBeginCaptureToGraph", "cuStreamBeginCaptureToGraph_ptsz"};
 
     for (size_t i = 0; i < sizeof forms / sizeof *forms; i++) {
-        CUgraph graph = strstr(forms[i], "ToGraph") ? new_graph() : NULL;
+        CUgraph graph = strstr(forms[i], "ToGraph") ? graph_new() : NULL;
         bool per_thread = strstr(forms[i], "_ptsz");
 
         assert_cuda(CALL(forms[i], per_thread ? 0 : WORD(stream), WORD(graph)));
@@ -237,14 +190,14 @@ CASE(a_capture_that_does_not_begin_is_not_counted)
     assert_captures(0, 0);
     spy_graphs.fails_after = 1;
     assert_refused(cuStreamBeginCapture(stream), OUT_OF_MEMORY);
-    begin();
+    capture_begin(stream);
     assert_refused(cuStreamBeginCapture(stream), ILLEGAL_STATE);
     assert_captures(1, 1);
 }
 
 CASE(a_spoilt_capture_is_open_until_it_is_ended)
 {
-    begin();
+    capture_begin(stream);
     assert_refused(cuCtxSynchronize(), STREAM_CAPTURE_UNSUPPORTED);
     assert_captures(1, 1);
     assert_refused(cuStreamEndCapture(stream, &(CUgraph){0}), STREAM_CAPTURE_INVALIDATED);
@@ -266,7 +219,7 @@ CASE(a_refused_end_leaves_the_capture_open)
 
     assert_cuda(cuStreamCreate(&joined, CU_STREAM_NON_BLOCKING));
     assert_cuda(cuEventCreate(&event, 0));
-    begin();
+    capture_begin(stream);
     assert_cuda(cuEventRecord(event, stream));
     assert_cuda(cuStreamWaitEvent(joined, event, 0));
     assert_int_not_equal(cuStreamEndCapture(joined, &(CUgraph){0}), CUDA_SUCCESS);
@@ -275,7 +228,7 @@ CASE(a_refused_end_leaves_the_capture_open)
     on_another_thread(end_on_stream, &result);
     assert_refused(result, STREAM_CAPTURE_WRONG_THREAD);
     assert_captures(1, 1);
-    end();
+    capture_end(stream);
     assert_captures(0, 1);
     assert_refused(cuStreamEndCapture(stream, &(CUgraph){0}), ILLEGAL_STATE);
     assert_captures(0, 1);
@@ -307,13 +260,13 @@ CASE(each_thread_has_its_own_default_stream)
     on_another_thread(capture_on_own_stream, &theirs);
     assert_captures(1, 2);
     assert_cuda(cuStreamEndCapture_ptsz(NULL, &mine));
-    assert_replays(instantiate(mine), "capture 1");
-    assert_replays(instantiate(theirs), "capture 2");
+    assert_replays(graph_instantiate(mine), "capture 1");
+    assert_replays(graph_instantiate(theirs), "capture 2");
 }
 
 CASE(a_capture_ends_with_its_stream)
 {
-    begin();
+    capture_begin(stream);
     fail_calls("cuStreamDestroy_v2", 1, CUDA_ERROR_NOT_PERMITTED);
     assert_refused(cuStreamDestroy_v2(stream), NOT_PERMITTED);
     assert_captures(1, 1);
@@ -332,7 +285,7 @@ CASE(every_kind_of_node_is_described_in_order)
 {
     CUdeviceptr own;
 
-    begin();
+    capture_begin(stream);
     launch_at(8);
     assert_cuda(cuMemcpyAsync(AT(16), AT(24), 5, stream));
     assert_cuda(cuMemsetD2D16Async(AT(32), 10, 0, 2, 3, stream));
@@ -340,7 +293,7 @@ CASE(every_kind_of_node_is_described_in_order)
     assert_cuda(cuStreamWriteValue64_v2(stream, AT(64), 1, 0));
     assert_cuda(cuMemAllocAsync(&own, 1, stream));
     assert_cuda(cuMemFreeAsync(own, stream));
-    assert_replays(instantiate(end()),
+    assert_replays(graph_instantiate(capture_end(stream)),
                    "kernel 8; copy 16<24+5; touch 32+24; touch 64+8; capture 1");
 }
 
@@ -350,7 +303,7 @@ CASE(a_kernel_is_read_from_a_buffer_and_by_either_handle)
     size_t bytes = sizeof pairs;
     CUDA_KERNEL_NODE_PARAMS_v2 kernel = {NULL, 1, 1, 1,
                                          1,    1, 1, .kernelParams = (void *[]){&pairs}};
-    CUgraph graph = new_graph();
+    CUgraph graph = graph_new();
     CUlibrary library;
 
     assert_cuda(cuLibraryLoadData(
@@ -363,12 +316,12 @@ CASE(a_kernel_is_read_from_a_buffer_and_by_either_handle)
     kernel.extra = (void *[]){CU_LAUNCH_PARAM_BUFFER_POINTER, &pairs, CU_LAUNCH_PARAM_BUFFER_SIZE,
                               &bytes, CU_LAUNCH_PARAM_END};
     assert_cuda(cuGraphAddKernelNode_v2(&(CUgraphNode){0}, graph, NULL, 0, &kernel));
-    assert_replays(instantiate(graph), "kernel 40; kernel 40 48; any capture");
+    assert_replays(graph_instantiate(graph), "kernel 40; kernel 40 48; any capture");
 }
 
 CASE(a_kernel_belongs_to_the_device_of_its_context)
 {
-    CUgraph graph = new_graph();
+    CUgraph graph = graph_new();
     CUcontext other;
 
     assert_cuda(cuCtxCreate_v2(&other, 0, 1));
@@ -382,7 +335,7 @@ CASE(a_kernel_belongs_to_the_device_of_its_context)
         .blockDimZ = 1};
     assert_cuda(cuCtxPopCurrent_v2(&other));
     assert_cuda(cuGraphAddKernelNode_v2(&(CUgraphNode){0}, graph, NULL, 0, &kernel));
-    assert_cuda(cuGraphUpload(instantiate(graph), stream));
+    assert_cuda(cuGraphUpload(graph_instantiate(graph), stream));
     assert_string_equal(spy_describe(spy.work.graph), "kernel on 1; any capture");
     assert_cuda(cuCtxDestroy_v2(other));
 }
@@ -395,7 +348,7 @@ CASE(what_cannot_be_read_could_touch_anything)
 
     for (size_t i = 0; i < sizeof queries / sizeof *queries; i++) {
         fail_calls(queries[i], 1, CUDA_ERROR_NOT_SUPPORTED);
-        assert_replays(instantiate(graph), "unknown; capture 1");
+        assert_replays(graph_instantiate(graph), "unknown; capture 1");
     }
 }
 
@@ -416,22 +369,22 @@ CASE(conditional_and_future_nodes_could_touch_anything)
     for (int type = CU_GRAPH_NODE_TYPE_EMPTY; type < 20; type++) {
         pretended_type = type;
         if (type != CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
-            assert_replays(instantiate(graph), type < CU_GRAPH_NODE_TYPE_CONDITIONAL
-                                                   ? "capture 1"
-                                                   : "unknown; capture 1; any capture");
+            assert_replays(graph_instantiate(graph), type < CU_GRAPH_NODE_TYPE_CONDITIONAL
+                                                         ? "capture 1"
+                                                         : "unknown; capture 1; any capture");
     }
 }
 
 CASE(a_node_that_the_device_updates_stays_unknown_after_an_edit)
 {
     CUgraph graph = captured_at(8);
-    CUDA_KERNEL_NODE_PARAMS_v2 other = kernel_of(captured_at(16));
+    CUDA_KERNEL_NODE_PARAMS_v2 other = graph_first_kernel(captured_at(16));
 
     assert_cuda(cuGraphKernelNodeSetAttribute(
-        node_of(graph, 0), CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE,
+        graph_node(graph, 0), CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE,
         &(CUkernelNodeAttrValue){.deviceUpdatableKernelNode.deviceUpdatable = 1}));
-    CUgraphExec executable = instantiate(graph);
-    assert_cuda(cuGraphExecKernelNodeSetParams_v2(executable, node_of(graph, 0), &other));
+    CUgraphExec executable = graph_instantiate(graph);
+    assert_cuda(cuGraphExecKernelNodeSetParams_v2(executable, graph_node(graph, 0), &other));
     assert_replays(executable, "unknown; kernel 16; capture 1");
 }
 
@@ -439,18 +392,18 @@ CASE(a_node_that_the_device_updates_stays_unknown_after_an_edit)
 
 CASE(clones_and_parents_keep_their_sources_captures)
 {
-    CUgraph first = captured_at(8), second = captured_at(16), parent = new_graph(), clone;
+    CUgraph first = captured_at(8), second = captured_at(16), parent = graph_new(), clone;
 
     assert_cuda(cuGraphClone(&clone, first));
     assert_cuda(cuGraphDestroy(first));
-    assert_replays(instantiate(clone), "kernel 8; capture 1");
+    assert_replays(graph_instantiate(clone), "kernel 8; capture 1");
 
     assert_cuda(cuGraphAddChildGraphNode(&(CUgraphNode){0}, parent, NULL, 0, clone));
     assert_cuda(cuGraphAddNode(&(CUgraphNode){0}, parent, NULL, 0,
                                &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_GRAPH, .graph = {second}}));
     assert_cuda(cuGraphDestroy(clone));
     assert_cuda(cuGraphDestroy(second));
-    assert_replays(instantiate(parent), "kernel 8; kernel 16; capture 2; capture 1");
+    assert_replays(graph_instantiate(parent), "kernel 8; kernel 16; capture 2; capture 1");
 
     assert_cuda(cuGraphClone(&clone, parent));
     assert_cuda(cuGraphDestroy(parent));
@@ -473,15 +426,15 @@ static CUresult add_conditional(CU_NEW_NODE, CUgraphNodeParams *given)
 
 CASE(the_capture_of_a_conditional_body_goes_with_its_owner)
 {
-    CUgraph owner = new_graph();
+    CUgraph owner = graph_new();
 
-    body = new_graph();
+    body = graph_new();
     replace("cuGraphAddNode", add_conditional);
     assert_cuda(cuGraphAddNode(
         &(CUgraphNode){0}, owner, NULL, 0,
         &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_CONDITIONAL, .conditional.size = 1}));
     assert_cuda(cuStreamBeginCaptureToGraph(stream, body, NULL, NULL, 0, 0));
-    end();
+    capture_end(stream);
     assert_captures(0, 1);
     assert_cuda(cuGraphDestroy(owner));
     assert_captures(0, 0);
@@ -532,7 +485,7 @@ CASE(a_graph_that_cannot_be_remembered_is_not_instantiated)
 
 CASE(a_launch_is_work_on_its_stream_and_an_upload_is_a_check)
 {
-    CUgraphExec executable = instantiate(captured_at(8));
+    CUgraphExec executable = graph_instantiate(captured_at(8));
 
     assert_cuda(cuGraphLaunch(executable, NULL));
     assert_ptr_equal(spy.work.stream, CU_STREAM_LEGACY);
@@ -554,7 +507,7 @@ CASE(an_executable_that_was_not_seen_could_touch_anything)
     CUgraphExec executable;
 
     ts_inside_hook = true;
-    executable = instantiate(graph);
+    executable = graph_instantiate(graph);
     ts_inside_hook = false;
     assert_cuda(cuGraphLaunch(executable, stream));
     assert_null(spy.work.graph);
@@ -563,7 +516,7 @@ CASE(an_executable_that_was_not_seen_could_touch_anything)
 
 CASE(a_refused_destruction_forgets_nothing)
 {
-    CUgraphExec executable = instantiate(captured_at(8));
+    CUgraphExec executable = graph_instantiate(captured_at(8));
 
     fail_calls("cuGraphExecDestroy", 1, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     assert_refused(cuGraphExecDestroy(executable), STREAM_CAPTURE_UNSUPPORTED);
@@ -578,27 +531,41 @@ CASE(a_thread_without_a_context_borrows_one)
     CUcontext current;
 
     assert_cuda(cuCtxPopCurrent_v2(&current));
-    assert_replays(instantiate(graph), "kernel 8; capture 1");
+    CUgraphExec executable = graph_instantiate(graph);
     assert_cuda(cuCtxGetCurrent(&current));
     assert_null(current);
+    assert_cuda(cuCtxSetCurrent(mock->current));
+    assert_replays(executable, "kernel 8; capture 1");
+}
+
+CASE(a_replay_belongs_to_the_context_of_its_stream)
+{
+    CUgraphExec executable = graph_instantiate(captured_at(8));
+    CUcontext other;
+
+    assert_cuda(cuCtxCreate_v2(&other, 0, 1));
+    assert_replays(executable, "kernel 8; capture 1");
+    capture_begin(stream);
+    assert_cuda(cuCtxDestroy_v2(other));
+    assert_captures(1, 2);
 }
 
 CASE(what_the_device_can_launch_escapes_whenever_it_changes)
 {
     const unsigned flag = CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH;
     CUgraph graph = captured_at(8), other = captured_at(16);
-    CUDA_KERNEL_NODE_PARAMS_v2 kernel = kernel_of(other);
+    CUDA_KERNEL_NODE_PARAMS_v2 kernel = graph_first_kernel(other);
     CUgraphExecUpdateResultInfo outcome;
     CUgraphExec executable;
 
     assert_cuda(cuGraphInstantiateWithParams(&executable, graph,
                                              &(CUDA_GRAPH_INSTANTIATE_PARAMS){.flags = flag}));
-    assert_cuda(cuGraphExecKernelNodeSetParams_v2(executable, node_of(graph, 0), &kernel));
+    assert_cuda(cuGraphExecKernelNodeSetParams_v2(executable, graph_node(graph, 0), &kernel));
     assert_cuda(cuGraphExecUpdate_v2(executable, graph, &outcome));
     assert_int_equal(spy_graphs.escapes, 3);
 
     spy_graphs.escape = TS_FULL;
-    assert_refused(cuGraphExecKernelNodeSetParams_v2(executable, node_of(graph, 0), &kernel),
+    assert_refused(cuGraphExecKernelNodeSetParams_v2(executable, graph_node(graph, 0), &kernel),
                    OUT_OF_MEMORY);
     assert_refused(cuGraphExecUpdate_v2(executable, other, &outcome), OUT_OF_MEMORY);
     assert_int_equal(outcome.result, CU_GRAPH_EXEC_UPDATE_ERROR);
@@ -610,11 +577,11 @@ CASE(what_the_device_can_launch_escapes_whenever_it_changes)
 CASE(an_update_replaces_everything_or_nothing)
 {
     CUgraph first = captured_at(8), second = captured_at(16);
-    CUDA_KERNEL_NODE_PARAMS_v2 kernel = kernel_of(captured_at(24));
-    CUgraphExec executable = instantiate(first);
+    CUDA_KERNEL_NODE_PARAMS_v2 kernel = graph_first_kernel(captured_at(24));
+    CUgraphExec executable = graph_instantiate(first);
     CUgraphExecUpdateResultInfo outcome;
 
-    assert_refused(cuGraphExecUpdate_v2(executable, new_graph(), &outcome),
+    assert_refused(cuGraphExecUpdate_v2(executable, graph_new(), &outcome),
                    GRAPH_EXEC_UPDATE_FAILURE);
     assert_replays(executable, "kernel 8; capture 1");
     assert_cuda(CALL("cuGraphExecUpdate", WORD(executable), WORD(second), WORD(&outcome.errorNode),
@@ -623,7 +590,7 @@ CASE(an_update_replaces_everything_or_nothing)
     assert_replays(executable, "kernel 16; capture 2");
 
     /* Which part the edit replaces is not known. */
-    assert_cuda(cuGraphExecKernelNodeSetParams_v2(executable, node_of(first, 0), &kernel));
+    assert_cuda(cuGraphExecKernelNodeSetParams_v2(executable, graph_node(first, 0), &kernel));
     assert_replays(executable, "kernel 16; kernel 24; capture 2");
     assert_cuda(cuGraphExecUpdate_v2(executable, first, &outcome));
     assert_replays(executable, "kernel 8; capture 1");
@@ -643,7 +610,7 @@ CASE(an_update_replaces_everything_or_nothing)
 CASE(every_edit_replaces_its_nodes_part)
 {
     CUgraph graph = captured_at(8), child = captured_at(16), other = captured_at(24);
-    CUDA_KERNEL_NODE_PARAMS_v2 kernel = kernel_of(other);
+    CUDA_KERNEL_NODE_PARAMS_v2 kernel = graph_first_kernel(other);
     CUDA_KERNEL_NODE_PARAMS_v1 old_form;
     CUgraphNode copy, set, write, nested;
 
@@ -659,13 +626,13 @@ CASE(every_edit_replaces_its_nodes_part)
         set, &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_MEMSET, .memset = SET(40)}));
     assert_checked(
         cuGraphBatchMemOpNodeSetParams(write, &(CUDA_BATCH_MEM_OP_NODE_PARAMS)WRITE(44)));
-    CUgraphExec executable = instantiate(graph);
+    CUgraphExec executable = graph_instantiate(graph);
     assert_replays(executable, "kernel 8; copy 32<36+4; touch 40+4; touch 44+4; kernel 16; "
                                "capture 2; capture 1");
 
-    assert_cuda(cuGraphKernelNodeGetParams(node_of(child, 0), &old_form));
-    assert_cuda(cuGraphExecKernelNodeSetParams_v2(executable, node_of(graph, 0), &kernel));
-    assert_cuda(cuGraphExecKernelNodeSetParams(executable, node_of(graph, 0), &old_form));
+    assert_cuda(cuGraphKernelNodeGetParams(graph_node(child, 0), &old_form));
+    assert_cuda(cuGraphExecKernelNodeSetParams_v2(executable, graph_node(graph, 0), &kernel));
+    assert_cuda(cuGraphExecKernelNodeSetParams(executable, graph_node(graph, 0), &old_form));
     assert_checked(
         cuGraphExecMemcpyNodeSetParams(executable, copy, &(CUDA_MEMCPY3D)COPY(48, 52), NULL));
     assert_checked(
@@ -683,9 +650,9 @@ CASE(every_edit_replaces_its_nodes_part)
 CASE(a_failed_edit_leaves_the_old_part)
 {
     CUgraph graph = captured_at(8);
-    CUDA_KERNEL_NODE_PARAMS_v2 kernel = kernel_of(captured_at(16));
-    CUgraphExec executable = instantiate(graph);
-    CUgraphNode node = node_of(graph, 0);
+    CUDA_KERNEL_NODE_PARAMS_v2 kernel = graph_first_kernel(captured_at(16));
+    CUgraphExec executable = graph_instantiate(graph);
+    CUgraphNode node = graph_node(graph, 0);
 
     assert_refused(cuGraphExecKernelNodeSetParams_v2(executable, node, NULL), INVALID_VALUE);
     assert_refused(
@@ -722,6 +689,7 @@ int main(void)
         GRAPH_TEST(an_executable_that_was_not_seen_could_touch_anything),
         GRAPH_TEST(a_refused_destruction_forgets_nothing),
         GRAPH_TEST(a_thread_without_a_context_borrows_one),
+        GRAPH_TEST(a_replay_belongs_to_the_context_of_its_stream),
         GRAPH_TEST(what_the_device_can_launch_escapes_whenever_it_changes),
         GRAPH_TEST(an_update_replaces_everything_or_nothing),
         GRAPH_TEST(every_edit_replaces_its_nodes_part),

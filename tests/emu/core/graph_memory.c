@@ -9,7 +9,7 @@ struct emu_graph_memory *emu_graph_memory_at(uint64_t address)
 {
     struct emu_graph_memory *memory;
 
-    DL_FOREACH (all, memory)
+    LL_FOREACH (all, memory)
         if (address - memory->range.address < memory->range.bytes)
             return memory;
     return NULL;
@@ -24,7 +24,7 @@ void emu_graph_memory_release(struct emu_graph_memory *memory)
 {
     if (--memory->references || memory->uses)
         return;
-    DL_DELETE(all, memory);
+    LL_DELETE(all, memory);
     emu_free(memory->range.address, EMU_RESERVED);
     free(memory);
 }
@@ -38,7 +38,7 @@ enum emu_status emu_graph_memory_capture(struct emu_stream *stream, uint64_t byt
     struct emu_graph_memory *memory = emu_calloc(sizeof *memory);
     *memory = (struct emu_graph_memory){
         .range = {*address, bytes}, .device = stream->context->device, .references = 1};
-    DL_APPEND(all, memory);
+    LL_PREPEND(all, memory);
     enum emu_status status = emu_stream_submit(
         stream, &(struct emu_operation){.kind = EMU_GRAPH_ALLOCATE, .graph_memory = memory});
     emu_graph_memory_release(memory);

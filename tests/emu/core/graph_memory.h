@@ -11,7 +11,7 @@ struct emu_graph_memory {
     bool is_allocated;   /* as the order of the program's calls has it */
     unsigned uses;       /* allocations whose free has not run yet */
     unsigned references; /* of operations in captures and graphs */
-    struct emu_graph_memory *prev, *next;
+    struct emu_graph_memory *next;
 };
 
 /* Takes any address inside. NULL if there is none. */
