@@ -1,5 +1,7 @@
 #include "hooks/callers.h"
 
+#include "policy/hash.h"
+
 #include <errno.h>
 #include <fnmatch.h>
 #include <link.h>
@@ -25,8 +27,7 @@ TS_THREAD_LOCAL const void *ts_forwarded_to;
 /* NULL is worked out again each time. */
 static void *recall(void *question, const void *caller, void *(*work_out)(void *, const void *))
 {
-    struct answer *_Atomic *bucket =
-        &buckets[(uintptr_t)caller * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS)];
+    struct answer *_Atomic *bucket = &buckets[ts_hash((uintptr_t)caller, BUCKET_BITS)];
     struct answer *answer;
 
     for (answer = *bucket; answer; answer = answer->next)

@@ -1,8 +1,9 @@
 /* Blocks of other processes that this one has mapped. They are no part of the pager, which need not
  * even have started. */
+#include "shim/capture.h"
 #include "shim/ipc_protocol.h"
 #include "shim/message.h"
-#include "shim/process.h"
+#include "shim/tickets.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -141,8 +142,8 @@ static enum ts_status fetch(struct import *import)
     uint64_t pieces = 0;
 
     do {
-        struct ts_descriptors descriptors;
-        struct ts_ipc_reply reply;
+        struct ts_descriptors descriptors = {0};
+        struct ts_ipc_reply reply = {0};
         const char *problem = ask(&import->key, pieces, &reply, &descriptors);
 
         if (problem) {
@@ -238,16 +239,21 @@ enum ts_status ts_import_open(const struct ts_origin *origin, const struct ts_ke
     return status;
 }
 
+/* A pager that is running knows how to wait without spoiling a capture. */
 static enum ts_status wait_for(const struct ts_origin *origin)
 {
-    struct ts_visit visit;
-    enum ts_status status = origin->vendor->enter(origin->context, &visit);
+    enum ts_status status = TS_PASS;
 
-    if (status == TS_OK) {
-        status = origin->vendor->synchronize();
-        origin->vendor->leave(&visit);
+    if (ts_enter_if_started()) {
+        ts_lock();
+        struct ts_device *device = ts_device_get(origin);
+
+        if (device)
+            status = ts_wait_for_context(device, origin->context);
+        ts_unlock();
+        ts_leave();
     }
-    return status;
+    return status == TS_PASS ? ts_synchronize(origin->vendor, origin->context) : status;
 }
 
 enum ts_status ts_import_close(uint64_t address)

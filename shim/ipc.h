@@ -48,7 +48,8 @@ bool ts_key_is_own(const struct ts_key *key);
  * and is counted. Returns TS_PASS, after telling the user why, if the key leads to nothing. */
 enum ts_status ts_import_open(const struct ts_origin *origin, const struct ts_key *key,
                               struct ts_allocation *opened);
-/* The last close waits for the context. Returns TS_PASS unless an import starts at `address`. */
+/* Call without having entered. The last close waits for the context. Returns TS_PASS unless an
+ * import starts at `address`. */
 enum ts_status ts_import_close(uint64_t address);
 
 /* As ts_find_allocation. The device is the one that has the memory, and the context the one that
@@ -56,7 +57,7 @@ enum ts_status ts_import_close(uint64_t address);
 bool ts_find_import(uint64_t address, struct ts_allocation *found, struct ts_sharing *sharing);
 void ts_import_set_synchronous(uint64_t address, bool is_synchronous);
 
-/* As ts_peer_enabled and ts_context_ending. */
+/* As ts_peer_enabled and ts_context_ending, but call the second without having entered. */
 void ts_imports_admit(const struct ts_vendor *vendor, int owner, int accessor);
 void ts_imports_end(void *context);
 

@@ -75,7 +75,8 @@ static int start(void)
             return ENOMEM;
         own_name = name | 1;
     }
-    if ((listener = ts_channel_listen(own_name)) < 0)
+    listener = ts_channel_listen(own_name);
+    if (listener < 0)
         return errno;
 
     int error = ts_thread_start(&thread, "ts-share", serve, (void *)(intptr_t)listener);

@@ -22,10 +22,10 @@ CUFILE_HOOK(cuFileBufRegister, (const void *base, size_t bytes, int flags), (bas
 }
 
 /* The asynchronous form reads its size and offsets only when the stream gets there. */
-#define TRANSFER_HOOKS(name, qualifier)                                                          \
+#define TRANSFER_HOOKS(name, buffer_type)                                                        \
     TS_LIBRARY_HOOK(                                                                             \
         cufile, ssize_t, -CU_FILE_DRIVER_NOT_INITIALIZED, name,                                  \
-        (CUfileHandle_t file, qualifier void *base, size_t bytes, off_t position, off_t offset), \
+        (CUfileHandle_t file, buffer_type base, size_t bytes, off_t position, off_t offset),     \
         (file, base, bytes, position, offset))                                                   \
     {                                                                                            \
         return pin(base, offset, bytes) ? real(file, base, bytes, position, offset)              \
@@ -41,8 +41,8 @@ CUFILE_HOOK(cuFileBufRegister, (const void *base, size_t bytes, int flags), (bas
                    : FAILURE(GPU_MEMORY_PINNING_FAILED);                                         \
     }
 
-TRANSFER_HOOKS(cuFileRead, )
-TRANSFER_HOOKS(cuFileWrite, const)
+TRANSFER_HOOKS(cuFileRead, void *)
+TRANSFER_HOOKS(cuFileWrite, const void *)
 
 CUFILE_HOOK(cuFileBatchIOSubmit,
             (CUfileBatchHandle_t batch, unsigned count, CUfileIOParams_t *list, unsigned flags),

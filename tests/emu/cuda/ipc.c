@@ -74,7 +74,7 @@ static CUresult open_anew(const struct contents *contents, bool may_be_peer, uin
 static CUresult open_handle(CUdeviceptr *address, const CUipcMemHandle *handle, unsigned flags)
 {
     struct contents contents;
-    uint64_t opened;
+    uint64_t opened = 0;
 
     memcpy(&contents, handle->reserved, sizeof contents);
     REQUIRE_VALID(address && flags <= CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS &&
