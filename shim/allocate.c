@@ -37,6 +37,18 @@ enum ts_status ts_allocate(const struct ts_origin *origin, enum ts_route route, 
     return status;
 }
 
+enum ts_status ts_leave_to_vendor(const struct ts_origin *origin, uint64_t bytes)
+{
+    struct ts_block *none;
+
+    ts_passed_rule = NULL;
+    ts_lock();
+    enum ts_status status =
+        ts_place(&(struct ts_order){origin, &ts_placement_vendor, TS_ROUTE_PLAIN, bytes}, &none);
+    ts_unlock();
+    return status;
+}
+
 void ts_vendor_allocated(const struct ts_origin *origin, enum ts_route route, uint64_t address,
                          uint64_t bytes)
 {

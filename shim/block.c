@@ -1,7 +1,9 @@
 #include "shim/block.h"
 
 #include "shim/budget.h"
+#include "shim/escape.h"
 #include "shim/frames.h"
+#include "shim/ipc.h"
 #include "shim/journal.h"
 #include "shim/move.h"
 #include "shim/mover.h"
@@ -158,6 +160,7 @@ void ts_block_take_over(struct ts_block *block)
 {
     struct ts_device *device = block->device;
 
+    ts_holds_forget(block);
     for (;;) {
         ts_mover_take_over(device);
         /* Other blocks' moves go on, or freeing many small blocks would empty the lanes for each.
@@ -239,6 +242,7 @@ static void destroy_placed(struct ts_block *block)
 
 void ts_block_destroy(struct ts_block *block)
 {
+    ts_sharing_forget(block);
     ts_tensors_leave(block);
     switch (block->kind) {
     case TS_BLOCK_VENDOR:

@@ -2,7 +2,6 @@
 
 #include "shim/journal.h"
 #include "shim/move.h"
-#include "shim/notice.h"
 #include "shim/step.h"
 #include "shim/tickets.h"
 
@@ -111,7 +110,6 @@ static void *run(void *argument)
 
     /* The default slack would double every poll. */
     prctl(PR_SET_TIMERSLACK, TS_US(5));
-    ts_notice_adapters();
     ts_lock();
     while (!ts_process.exiting) {
         if (!is_free(device)) {
@@ -176,9 +174,12 @@ enum ts_status ts_mover_await(struct ts_device *device, bool (*done)(void *), vo
 bool ts_mover_drive(struct ts_device *device, bool (*done)(void *), void *argument,
                     uint64_t patience)
 {
-    uint64_t start = ts_now();
+    uint64_t start = ts_now(), starvations = device->starvations;
 
     while (!done(argument)) {
+        /* Undoing a failed move counts as progress, so that could go on for ever. */
+        if (device->starvations != starvations && ts_moves_keep_failing(device))
+            return false;
         if (ts_step(device))
             continue;
         if (!expects_more(device) || ts_now() > ts_max(start, device->last_progress) + patience)

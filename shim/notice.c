@@ -2,8 +2,6 @@
 
 #include "shim/message.h"
 
-#include <link.h>
-#include <string.h>
 #include <utlist.h>
 
 void ts_notice_spilling(struct ts_device *device)
@@ -41,20 +39,4 @@ void ts_fault_seen(void)
     LL_FOREACH (ts_process.devices, device)
         ts_notice_fault(device);
     ts_unlock();
-}
-
-static int is_verbs(struct dl_phdr_info *library, size_t size, void *unused)
-{
-    (void)size;
-    (void)unused;
-    return strstr(library->dlpi_name, "/libibverbs.so") != NULL;
-}
-
-void ts_notice_adapters(void)
-{
-    if (dl_iterate_phdr(is_verbs, NULL))
-        ts_warn_once(
-            "this process has loaded libibverbs, and device memory that it registers with "
-            "an adapter directly is not protected from moving: leave such buffers with the "
-            "vendor by a rule with place = hbm");
 }

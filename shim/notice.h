@@ -10,8 +10,4 @@ void ts_notice_spilling(struct ts_device *device);
 /* The device touched an unmapped address. Silent unless that could be our doing. */
 void ts_notice_fault(const struct ts_device *device);
 
-/* Memory is about to be remapped, which an RDMA adapter would not notice. Silent unless the process
- * could be using one. Takes the loader's lock, so call it without ours. */
-void ts_notice_adapters(void);
-
 #endif

@@ -39,6 +39,9 @@ enum ts_route {
 enum ts_status ts_allocate(const struct ts_origin *origin, enum ts_route route, uint64_t bytes,
                            uint64_t *address);
 
+/* As ts_allocate, for memory that must be the vendor's whatever the rules say: never TS_OK. */
+enum ts_status ts_leave_to_vendor(const struct ts_origin *origin, uint64_t bytes);
+
 /* For every route but TS_ROUTE_MAPPED. */
 void ts_vendor_allocated(const struct ts_origin *origin, enum ts_route route, uint64_t address,
                          uint64_t bytes);

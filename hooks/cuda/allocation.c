@@ -1,4 +1,5 @@
 /* Allocating and freeing device memory, and asking how much there is. */
+#include "hooks/callers.h"
 #include "hooks/cuda/hook.h"
 
 static CUresult record(CUresult result, const struct ts_origin *origin, enum ts_route route,
@@ -12,13 +13,15 @@ static CUresult record(CUresult result, const struct ts_origin *origin, enum ts_
 TS_CUDA_HOOK(cuMemAlloc_v2, (CUdeviceptr * address, size_t bytes), (address, bytes))
 {
     struct ts_origin origin;
-    uint64_t ours;
+    uint64_t ours = 0;
     CUresult result;
 
     if (!address || !bytes || !ts_cuda_enter(&origin))
         return real(address, bytes);
 
-    enum ts_status status = ts_allocate(&origin, TS_ROUTE_PLAIN, bytes, &ours);
+    enum ts_status status = ts_is_communication_code(ts_hook_caller)
+                                ? ts_leave_to_vendor(&origin, bytes)
+                                : ts_allocate(&origin, TS_ROUTE_PLAIN, bytes, &ours);
     if (status == TS_PASS) {
         result = TS_CUDA_RETRY(&origin, bytes, real(address, bytes));
         record(result, &origin, TS_ROUTE_PLAIN, address, bytes);

@@ -2,6 +2,7 @@
 #include "hooks/cuda/fence.h"
 #include "hooks/cuda/graph.h"
 #include "hooks/cuda/layout.h"
+#include "shim/ipc.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -49,6 +50,7 @@ static void lock(pthread_mutex_t *mutex)
 
 static void end_context(CUcontext context)
 {
+    ts_imports_end(context);
     if (context && ts_enter_if_started()) {
         ts_cuda_forget_graphs(context);
         ts_context_ending(context);
@@ -210,16 +212,16 @@ TS_CUDA_HOOK(cuCtxEnablePeerAccess, (CUcontext peer, unsigned flags), (peer, fla
 {
     struct ts_origin origin;
     CUresult result = real(peer, flags);
+    int owner = result == CUDA_SUCCESS ? ts_cuda_device_of(peer) : -1;
 
-    if (result != CUDA_SUCCESS || !ts_cuda_enter(&origin))
+    if (owner < 0 || !ts_cuda_origin(&origin))
         return result;
-
-    int owner = ts_cuda_device_of(peer);
-    if (owner >= 0) {
-        peers[origin.device] |= UINT64_C(1) << owner;
+    peers[origin.device] |= UINT64_C(1) << owner;
+    ts_imports_admit(origin.vendor, owner, origin.device);
+    if (ts_enter()) {
         ts_peer_enabled(origin.vendor, owner, origin.device);
+        ts_leave();
     }
-    ts_leave();
     return result;
 }
 

@@ -1,5 +1,6 @@
 /* The program's own virtual memory: its handles, reservations and mappings. */
 #include "shim/mapping.h"
+#include "hooks/callers.h"
 #include "hooks/cuda/hook.h"
 
 #include <string.h>
@@ -81,7 +82,8 @@ static bool is_granted(const CUmemAllocationProp *properties)
 /* Compressed memory and tile pools are not what our frames are. */
 static bool can_tier(const CUmemAllocationProp *properties)
 {
-    return properties->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
+    return !ts_is_communication_code(ts_hook_caller) &&
+           properties->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
            !properties->allocFlags.compressionType && !properties->allocFlags.usage &&
            !properties->win32HandleMetaData && is_granted(properties);
 }

@@ -16,11 +16,13 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "answers are cut to th
 
 static bool find(CUdeviceptr address, struct ts_allocation *found)
 {
-    if (!ts_enter_if_started())
-        return false;
-    bool ours = ts_find_allocation(address, found);
-    ts_leave();
-    return ours;
+    bool ours = false;
+
+    if (ts_enter_if_started()) {
+        ours = ts_find_allocation(address, found);
+        ts_leave();
+    }
+    return ours || ts_find_import(address, found, NULL);
 }
 
 /* The manual gives flags no type, and callers use bool, int and more. The driver shows how much it
@@ -108,11 +110,13 @@ static CUresult describe(void *answer, CUpointer_attribute attribute, CUdevicept
                 ts_cuda_attribute(allocation->device,
                                   CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, 0),
             flag_width(attribute));
-    /* The driver refuses IPC and hardware decompression on our memory. Libraries ask in order to
-     * choose a path, so these two answers are the true ones and not cuMemAlloc's. */
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
-    case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE:
+        return put(answer, ts_cuda_sharing(address).can_export, flag_width(attribute));
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+        return put(answer, ts_cuda_sharing(address).is_synchronous, flag_width(attribute));
+    /* The driver refuses hardware decompression on our memory. Libraries ask in order to choose a
+     * path, so that answer is the true one and not cuMemAlloc's. */
+    case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
         return put(answer, 0, flag_width(attribute));

@@ -127,6 +127,12 @@ enum ts_status ts_allocate(const struct ts_origin *origin, enum ts_route route, 
     return spy.allocate;
 }
 
+enum ts_status ts_leave_to_vendor(const struct ts_origin *origin, uint64_t bytes)
+{
+    tell("leave %" PRIu64 " on %d", bytes, origin->device);
+    return TS_PASS;
+}
+
 void ts_vendor_allocated(const struct ts_origin *origin, enum ts_route route, uint64_t address,
                          uint64_t bytes)
 {
