@@ -20,6 +20,30 @@ bool ts_anchors_add(ts_anchors *anchors, struct ts_block *block)
     return true;
 }
 
+bool ts_anchors_merge(ts_anchors *anchors, const ts_anchors *more, bool *grew)
+{
+    static uint64_t mark;
+    struct ts_block *block;
+    size_t kept = 0;
+
+    mark++;
+    for (size_t i = 0; i < anchors->count; i++) {
+        if ((block = ts_anchor_block(&anchors->at[i]))) {
+            block->mark = mark;
+            anchors->at[kept++] = anchors->at[i];
+        }
+    }
+    anchors->count = kept;
+    for (size_t i = 0; i < more->count; i++) {
+        if (!(block = ts_anchor_block(&more->at[i])) || block->mark == mark)
+            continue;
+        *grew = true;
+        if (!ts_anchors_add(anchors, block))
+            return false;
+    }
+    return true;
+}
+
 void ts_anchors_clear(ts_anchors *anchors)
 {
     for (size_t i = 0; i < anchors->count; i++) {
@@ -28,7 +52,8 @@ void ts_anchors_clear(ts_anchors *anchors)
         if (!block)
             continue;
         ts_ledger_anchor(&block->device->planner.ledger, block->region, false);
-        block->is_run_into &= block->region->anchors > 0;
+        if (!block->region->anchors)
+            block->has_replayed_tensors = block->is_run_into = false;
     }
     free(anchors->at);
     *anchors = (ts_anchors){0};

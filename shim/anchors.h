@@ -1,5 +1,5 @@
 /* A set of blocks that are wholly live for as long as it lasts. The blocks may be freed or unmapped
- * meanwhile. Call with the lock held and the journal closed. */
+ * meanwhile. Call with the lock held. */
 #ifndef TS_SHIM_ANCHORS_H
 #define TS_SHIM_ANCHORS_H
 
@@ -16,6 +16,8 @@ typedef TS_ARRAY(struct ts_anchor) ts_anchors;
 
 /* Does nothing for a block that cannot be dropped anyway. Returns false when out of memory. */
 bool ts_anchors_add(ts_anchors *anchors, struct ts_block *block);
+/* Adds those that it lacks, and sets *grew if there are any. Returns false when out of memory. */
+bool ts_anchors_merge(ts_anchors *anchors, const ts_anchors *more, bool *grew);
 void ts_anchors_clear(ts_anchors *anchors);
 
 /* NULL if it is gone. */

@@ -62,16 +62,37 @@ enum ts_status ts_block_keep_mapped(struct ts_block *block)
 
 struct ts_span ts_block_extent(struct ts_block *block, uint64_t address)
 {
-    const struct ts_tensor *tensor =
-        block->kind == TS_BLOCK_PIECES ? ts_ledger_tensor_at(block->region, address) : NULL;
-
-    if (!tensor || !block->has_neighbours)
+    if (block->kind != TS_BLOCK_PIECES || !block->has_neighbours)
         return block->span;
 
-    uint64_t start = ts_min(tensor->address, block->span.address);
-    uint64_t end = ts_max(tensor->address + tensor->bytes, ts_span_end(block->span));
+    const struct ts_tensor *tensor = ts_ledger_tensor_at(block->region, address);
+    const struct ts_region *first = block->region, *last = block->region;
 
+    /* It may be to a tensor that lives only in replays, whose extent the ledger has lost. */
+    while (first->before && ts_block_of(first)->is_run_into)
+        first = first->before;
+    while (last->after && ts_block_of(last->after)->is_run_into)
+        last = last->after;
+
+    uint64_t start = first->address, end = last->address + last->bytes;
+
+    if (tensor) {
+        start = ts_min(start, tensor->address);
+        end = ts_max(end, tensor->address + tensor->bytes);
+    }
     return (struct ts_span){start, end - start};
+}
+
+/* A replay's results are reported to nobody, so where a graph has been, a pointer is never stale,
+ * and the tensor that the ledger has there may be an earlier one. */
+static void name_anchored(struct ts_block *block, uint64_t address)
+{
+    struct ts_span extent = ts_block_extent(block, address);
+    struct ts_region *first = block->region;
+
+    while (first->address > extent.address)
+        first = first->before;
+    ts_ledger_name_range(&block->device->planner.ledger, first, extent.address, extent.bytes);
 }
 
 bool ts_block_is_mapped(void *argument)
@@ -116,6 +137,9 @@ void ts_block_name(struct ts_block *block, struct ts_span use)
         ts_block_piece_at(block, use.address)->uses++;
     } else if (use.bytes) {
         ts_ledger_name_range(ledger, block->region, use.address, use.bytes);
+    } else if (block->region->anchors &&
+               (block->has_replayed_tensors || !ts_ledger_tensor_at(block->region, use.address))) {
+        name_anchored(block, use.address);
     } else {
         ts_ledger_name_pointer(ledger, block->region, use.address);
     }

@@ -52,7 +52,10 @@ struct ts_block {
     bool is_borrowed; /* there may be tensors in it, but other data too */
 
     uint64_t capture; /* the last that noted it */
-    bool is_run_into; /* by a tensor of the block before, which was born or died in a capture */
+    /* While it is anchored: a tensor was born or died in it during a capture; and one that began in
+     * the block before. */
+    bool has_replayed_tensors, is_run_into;
+    uint64_t mark; /* for ts_anchors_merge */
 
     /* TS_ROUTE_MAPPED. */
     struct ts_handle *handle;

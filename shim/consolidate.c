@@ -18,7 +18,8 @@ static enum ts_status make_whole(struct ts_block *block, const struct ts_recipe 
     uint64_t bytes = block->region->bytes, handle;
     enum ts_status status;
 
-    /* The pieces go as soon as it is filled, so the limit is exceeded only for that long. */
+    /* If this fails, the limit is exceeded only until the pieces have gone. */
+    ts_room_for_vendor(device, bytes, false);
     ts_unlock();
     do
         status = recipe->create(recipe, TS_TIER_HBM, bytes, &handle);

@@ -31,7 +31,6 @@ struct summary {
     TS_ARRAY(uint64_t) pointers;
     span_list checked; /* the ranges of copies and memsets */
     span_list touched; /* those, and the anchored blocks */
-    TS_ARRAY(struct ts_copy) copies;
     bool is_unknown;
     struct ts_span arguments;
 };
@@ -41,6 +40,9 @@ struct ts_graph {
     struct summary summary;
     bool is_summarised;
     size_t changes; /* since it was */
+    /* Apart from the summary, since the log needs them exact. */
+    TS_ARRAY(struct ts_copy) copies;
+    bool has_listed_copies;
 };
 
 /* The key of the part that holds what captures have noted. */
@@ -58,8 +60,7 @@ static bool summarise_part(struct summary *summary, const struct part *part)
                                : TS_ARRAY_PUSH(summary->pointers, use->address);
     for (size_t i = 0; i < part->blocks.count; i++)
         complete &= TS_ARRAY_PUSH(summary->touched, part->blocks.at[i].span);
-    for (size_t i = 0; i < part->copies.count; i++)
-        complete &= TS_ARRAY_PUSH(summary->copies, part->copies.at[i]);
+
     summary->is_unknown |= part->is_unknown;
     return complete;
 }
@@ -101,8 +102,7 @@ static bool summarise(struct ts_graph *graph)
 {
     struct summary *summary = &graph->summary;
 
-    summary->pointers.count = summary->checked.count = summary->touched.count =
-        summary->copies.count = 0;
+    summary->pointers.count = summary->checked.count = summary->touched.count = 0;
     summary->is_unknown = false;
     for (const struct part *part = graph->parts; part; part = part->hh.next)
         if (!summarise_part(summary, part))
@@ -114,34 +114,50 @@ static bool summarise(struct ts_graph *graph)
     return graph->is_summarised = true;
 }
 
-/* Copies are counted in the log, so none may be left over or appear twice. */
 static void note_change(struct ts_graph *graph, const struct part *part)
 {
+    graph->has_listed_copies &= !part->copies.count;
     if (graph->is_summarised)
-        graph->is_summarised = !part->copies.count &&
-                               ++graph->changes < HASH_COUNT(graph->parts) / STALE_DIVISOR &&
+        graph->is_summarised = ++graph->changes < HASH_COUNT(graph->parts) / STALE_DIVISOR &&
                                summarise_part(&graph->summary, part);
 }
 
-bool ts_replay_describe(struct ts_work *work, bool only_checks)
+static bool list_copies(struct ts_graph *graph)
 {
-    struct summary *summary = &work->graph->summary;
-    const span_list *touched = only_checks ? &summary->checked : &summary->touched;
+    graph->copies.count = 0;
+    for (const struct part *part = graph->parts; part; part = part->hh.next)
+        for (size_t i = 0; i < part->copies.count; i++)
+            if (!TS_ARRAY_PUSH(graph->copies, part->copies.at[i]))
+                return false;
+    return graph->has_listed_copies = true;
+}
 
-    if (!work->graph->is_summarised && !summarise(work->graph))
+bool ts_replay_describe(struct ts_work *work, enum ts_replay_detail detail)
+{
+    struct ts_graph *graph = work->graph;
+    struct summary *summary = &graph->summary;
+    const span_list *touched = detail == TS_REPLAY_CHECKED ? &summary->checked : &summary->touched;
+
+    if (detail != TS_REPLAY_CHECKED) {
+        if (!graph->has_listed_copies && !list_copies(graph))
+            return false;
+        work->is_kernel = true;
+        work->copies = graph->copies.at;
+        work->copy_count = graph->copies.count;
+    }
+    if (detail == TS_REPLAY_COPIES)
+        return true;
+    if (!graph->is_summarised && !summarise(graph))
         return false;
-    summary->arguments = (struct ts_span){(uintptr_t)summary->pointers.at,
-                                          summary->pointers.count * sizeof(uint64_t)};
     work->touched = touched->at;
     work->touched_count = touched->count;
-    if (only_checks)
+    if (detail == TS_REPLAY_CHECKED)
         return true;
-    work->is_kernel = true;
+    summary->arguments = (struct ts_span){(uintptr_t)summary->pointers.at,
+                                          summary->pointers.count * sizeof(uint64_t)};
     work->arguments = &summary->arguments;
     work->argument_count = 1;
     work->arguments_unknown = summary->is_unknown;
-    work->copies = summary->copies.at;
-    work->copy_count = summary->copies.count;
     return true;
 }
 
@@ -156,9 +172,6 @@ static bool name_part(const struct part *part, const struct ts_device *device)
         if (!block || block->device != device || block->kind != TS_BLOCK_PIECES)
             continue;
         ts_block_name(block, part->uses.at[i]);
-        /* The tensor that it was given may have died in the capture. */
-        if (!ts_ledger_tensor_at(block->region, part->uses.at[i].address))
-            ts_block_name(block, block->span);
     }
     return device->planner.ledger.named;
 }
@@ -223,29 +236,16 @@ struct adding {
     bool complete;
 };
 
-static bool is_run_into(const struct ts_block *block)
-{
-    return block && block->is_run_into;
-}
-
-/* The pointer may be to a tensor that lives only in replays, whose extent the ledger has lost. */
-static struct ts_span reach_of_pointer(struct ts_block *block, uint64_t address)
-{
-    struct ts_span known = ts_block_extent(block, address);
-    uint64_t start = known.address, end = ts_span_end(known);
-    const struct ts_block *other;
-
-    while (is_run_into(ts_registry_find(start)) && (other = ts_registry_find(start - 1)))
-        start = other->span.address;
-    while (is_run_into(other = ts_registry_find(end)))
-        end = ts_span_end(other->span);
-    return (struct ts_span){start, end - start};
-}
-
 static void add_use(void *argument, struct ts_block *block, struct ts_span use)
 {
     struct adding *adding = argument;
-    struct ts_span extent = use.bytes ? use : reach_of_pointer(block, use.address);
+
+    /* Only there does a tensor's extent matter. Programs that edit a graph in every step must not
+     * pay for more. */
+    if (block->has_neighbours)
+        ts_journal_close();
+
+    struct ts_span extent = use.bytes ? use : ts_block_extent(block, use.address);
     ts_anchors *blocks = &adding->part->blocks;
 
     adding->complete &= TS_ARRAY_PUSH(adding->part->uses, use);
@@ -298,7 +298,8 @@ static bool add_work(struct ts_graph *graph, struct part *part, const struct ts_
 bool ts_graph_add(struct ts_graph *graph, const void *node, const struct ts_work *work)
 {
     ts_lock();
-    ts_journal_close();
+    if (ts_uploads_pointers(work))
+        ts_journal_close();
 
     struct part *part = get_part(graph, node);
     bool added = part && add_work(graph, part, work);
@@ -307,32 +308,26 @@ bool ts_graph_add(struct ts_graph *graph, const void *node, const struct ts_work
     return added;
 }
 
-static bool add_noted(struct part *part, const struct ts_capture *capture)
+static bool add_noted(struct ts_graph *graph, struct part *part, const struct ts_capture *capture)
 {
-    bool complete = !capture->is_incomplete || add_every_block(part);
+    bool grew = capture->is_incomplete && !part->is_unknown;
+    bool complete = (!grew || add_every_block(part)) &&
+                    ts_anchors_merge(&part->blocks, &capture->blocks, &grew);
 
-    for (size_t i = 0; i < capture->blocks.count; i++) {
-        struct ts_block *block = ts_anchor_block(&capture->blocks.at[i]);
-
-        complete &= !block || ts_anchors_add(&part->blocks, block);
-    }
+    graph->is_summarised &= !grew;
     return complete;
 }
 
 bool ts_graph_add_capture(struct ts_graph *graph, struct ts_capture *capture)
 {
-    const struct ts_capture *each;
-
     ts_lock();
-    ts_journal_close();
 
     struct part *part = get_part(graph, &captured);
     bool added = part;
 
-    DL_FOREACH (ts_captures, each)
-        if (!capture || each == capture)
-            added = added && add_noted(part, each);
-    graph->is_summarised = false;
+    for (const struct ts_capture *each = capture ? capture : ts_captures; each;
+         each = capture ? NULL : each->next)
+        added = added && add_noted(graph, part, each);
     ts_unlock();
     return added;
 }
@@ -340,12 +335,11 @@ bool ts_graph_add_capture(struct ts_graph *graph, struct ts_capture *capture)
 void ts_graph_forget(struct ts_graph *graph, const void *node)
 {
     ts_lock();
-    ts_journal_close();
 
     struct part *part = find_part(graph, node);
 
     if (part) {
-        graph->is_summarised &= !part->copies.count;
+        graph->has_listed_copies &= !part->copies.count;
         empty(part);
         note_change(graph, part);
     }
@@ -362,7 +356,9 @@ void ts_graph_destroy(struct ts_graph *graph)
     struct part *part = graph->parts;
 
     ts_lock();
-    ts_journal_close();
+    /* What the journal holds must be named while its blocks are still anchored. */
+    if (part && !ts_journal_is_dozing())
+        ts_journal_close();
     HASH_CLEAR(hh, graph->parts);
     for (struct part *next; part; part = next) {
         next = part->hh.next;
@@ -375,7 +371,7 @@ void ts_graph_destroy(struct ts_graph *graph)
     free(graph->summary.pointers.at);
     free(graph->summary.checked.at);
     free(graph->summary.touched.at);
-    free(graph->summary.copies.at);
+    free(graph->copies.at);
     free(graph);
 }
 

@@ -16,6 +16,8 @@
 /* Dozing needs this share of the capacity to be spare, as the first allocation after it can evict
  * nothing. */
 #define SPARE_DIVISOR 8
+/* With half of it spare, this many entries without an allocation are enough. */
+#define BRIEF_CALM 4096
 
 struct ts_journal ts_journal;
 
@@ -118,11 +120,17 @@ static void thin_out(void)
     whole_from = the_ledger()->queues.history.now + 1;
 }
 
-static bool has_room_to_spare(void)
+static bool has_room_to_spare(unsigned divisor)
 {
     uint64_t capacity = ts_process.devices->planner.capacity;
 
-    return the_ledger()->allocated_bytes <= capacity - capacity / SPARE_DIVISOR;
+    return the_ledger()->allocated_bytes <= capacity - capacity / divisor;
+}
+
+void ts_journal_try_dozing(void)
+{
+    if (ts_journal.count >= BRIEF_CALM && has_room_to_spare(2))
+        ts_journal.dozing = ts_journal.context;
 }
 
 void ts_journal_make_room(void)
@@ -131,7 +139,7 @@ void ts_journal_make_room(void)
         replay_all();
     else
         thin_out();
-    if (!has_grown && has_room_to_spare())
+    if (!has_grown && has_room_to_spare(SPARE_DIVISOR))
         ts_journal.dozing = ts_journal.context;
     has_grown = false;
 }

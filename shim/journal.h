@@ -52,6 +52,9 @@ void ts_journal_close(void);
 /* The job is still allocating, so its launches are worth remembering for a forecast. */
 void ts_journal_note_growth(void);
 
+/* Call after a launch's entries. */
+void ts_journal_try_dozing(void);
+
 static inline bool ts_journal_is_dozing(void)
 {
     return atomic_load_explicit(&ts_journal.dozing, memory_order_relaxed);

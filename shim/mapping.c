@@ -122,7 +122,7 @@ static void set_address(struct ts_block *block, uint64_t address,
     block->has_neighbours = block->reservation.bytes != block->span.bytes;
     block->is_borrowed = reservation && reservation->has_lost_tensors;
     block->readers = block->writers = block->capture = 0;
-    block->is_run_into = false;
+    block->has_replayed_tensors = block->is_run_into = false;
 }
 
 /* As the driver. */

@@ -4,9 +4,15 @@
 
 #include "shim/device.h"
 
-/* Describes work->graph in the work's other fields: all of it, or only its copies' and memsets'
- * addresses. They are valid until the graph changes. Returns false when out of memory. */
-bool ts_replay_describe(struct ts_work *work, bool only_checks);
+enum ts_replay_detail {
+    TS_REPLAY_CHECKED, /* the addresses of its copies and memsets */
+    TS_REPLAY_COPIES,  /* what the log counts */
+    TS_REPLAY_ALL
+};
+
+/* Describes work->graph in the work's other fields, which are valid until the graph changes.
+ * Returns false when out of memory. */
+bool ts_replay_describe(struct ts_work *work, enum ts_replay_detail detail);
 
 /* Call once the graph has been submitted. It took one tick, and so would keep all its memory for a
  * whole window more. This repeats its last launches as ticks, so that only theirs stays. */

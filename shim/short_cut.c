@@ -2,7 +2,7 @@
 
 #include "shim/journal.h"
 #include "shim/registry.h"
-#include "shim/tables.h"
+#include "shim/tickets.h"
 #include "shim/uses.h"
 
 static void journal_pointers(struct ts_span argument)
@@ -40,16 +40,21 @@ bool ts_short_cut_begin(const struct ts_work *work)
     if (!ts_journal.context || work->origin.context != ts_journal.context ||
         (work->arguments_unknown && !ts_journal_is_dozing()))
         return false;
-    for (size_t i = 0; i < work->copy_count; i++) {
-        const struct ts_copy *copy = &work->copies[i];
-
-        if (ts_is_upload(copy) &&
-            ts_tables_would_find((const void *)(uintptr_t)copy->from.address, copy->bytes))
-            return false;
-    }
-
-    if (!ts_journal_is_dozing())
+    if (ts_uploads_pointers(work))
+        return false;
+    if (!ts_journal_is_dozing()) {
         journal_work(work);
+        ts_journal_try_dozing();
+    }
+    atomic_fetch_add_explicit(&ts_journal.submitting, 1, memory_order_relaxed);
+    return true;
+}
+
+bool ts_short_cut_check(void)
+{
+    for (const struct ts_device *device = ts_process.devices; device; device = device->next)
+        if (ts_tickets_are_fenced(device) || device->engaged)
+            return false;
     atomic_fetch_add_explicit(&ts_journal.submitting, 1, memory_order_relaxed);
     return true;
 }

@@ -88,6 +88,7 @@ static void see_in(struct ts_block *block, uint64_t address, int64_t bytes)
     if (!ts_process.captures)
         return;
     ts_capture_note(block);
+    block->has_replayed_tensors = true;
     block->is_run_into |= address < block->span.address;
 }
 

@@ -47,6 +47,18 @@ bool ts_is_upload(const struct ts_copy *copy)
            copy->from.bytes == copy->bytes && !ts_registry_find(copy->from.address);
 }
 
+bool ts_uploads_pointers(const struct ts_work *work)
+{
+    for (size_t i = 0; i < work->copy_count; i++) {
+        const struct ts_copy *copy = &work->copies[i];
+
+        if (ts_is_upload(copy) &&
+            ts_tables_would_find((const void *)(uintptr_t)copy->from.address, copy->bytes))
+            return true;
+    }
+    return false;
+}
+
 static bool visit_copy(struct visitor visitor, const struct ts_copy *copy)
 {
     visit_range(visitor, copy->from);

@@ -16,6 +16,7 @@ bool ts_uses_visit(const struct ts_work *work, ts_use_fn *visit, void *argument)
 
 /* Whether the copy is of adjacent bytes that we can read, to the device. */
 bool ts_is_upload(const struct ts_copy *copy);
+bool ts_uploads_pointers(const struct ts_work *work);
 
 static inline size_t ts_word_count(struct ts_span argument)
 {

@@ -196,9 +196,18 @@ static void note_captured(void *unused, struct ts_block *block, struct ts_span u
     ts_capture_note(part);
 }
 
+static enum ts_replay_detail detail_for(const struct ts_work *work, bool is_captured)
+{
+    if (work->only_checks || is_captured)
+        return TS_REPLAY_CHECKED;
+    return ts_journal.dozing == work->origin.context ? TS_REPLAY_COPIES : TS_REPLAY_ALL;
+}
+
 static enum ts_status begin(struct ts_work *work, bool is_captured)
 {
-    if (work->graph && !ts_replay_describe(work, work->only_checks || is_captured))
+    if ((work->took_short_cut = work->only_checks && ts_short_cut_check()))
+        return TS_OK;
+    if (work->graph && !ts_replay_describe(work, detail_for(work, is_captured)))
         return TS_FULL;
     if ((work->took_short_cut = !is_captured && ts_short_cut_begin(work)))
         return TS_OK;

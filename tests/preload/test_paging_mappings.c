@@ -40,6 +40,14 @@ PAGING_CASE(a_graph_reaches_all_pages_of_a_tensor_that_died_in_another_capture)
     assert_said(child, "end: unmapped", 1);
 }
 
+PAGING_CASE(a_launch_reaches_a_replays_output_that_was_never_reported)
+{
+    for (const char *const *overlaid = STRINGS("0", "1"); *overlaid; overlaid++) {
+        run_right(child, MAPPINGS("unreported_output", *overlaid), STRINGS("TIERSHIM_STRESS=1"));
+        assert_said(child, "output: unmapped\n", 1);
+    }
+}
+
 PAGING_CASE(where_they_fit_nothing_moves)
 {
     run_right(child, EXPANDABLE("--scale=100"), STRINGS("TSEMU_HBM=256M"));
@@ -76,6 +84,13 @@ PAGING_CASE(an_exported_page_stays_and_its_neighbours_still_move)
     assert_said(child, "shared: hbm\n", 1);
     assert_said(child, "far end: unmapped\n", 1);
     assert_said(child, "do not add up", 0);
+}
+
+PAGING_CASE(an_export_keeps_to_the_limit)
+{
+    run_right(child, MAPPINGS("export_of_a_page"),
+              STRINGS("TSEMU_HBM=128M", "TIERSHIM_HBM_LIMIT=64M"));
+    assert_true(child_tier_peak(child, "hbm") <= TS_MIB(64));
 }
 
 PAGING_CASE(tensors_that_outlive_their_mapping_are_not_taken_for_dead)
@@ -166,10 +181,12 @@ int main(void)
         PAGING_TEST(expandable_segments_are_paged_and_their_cache_is_dropped),
         PAGING_TEST(they_are_right_in_safe_mode_and_without_reports),
         PAGING_TEST(a_graph_reaches_all_pages_of_a_tensor_that_died_in_another_capture),
+        PAGING_TEST(a_launch_reaches_a_replays_output_that_was_never_reported),
         PAGING_TEST(where_they_fit_nothing_moves),
         PAGING_TEST(stress_unmaps_with_room_to_spare_and_shows_a_hidden_pointer),
         PAGING_TEST(a_pointer_names_every_page_of_its_tensor),
         PAGING_TEST(an_exported_page_stays_and_its_neighbours_still_move),
+        PAGING_TEST(an_export_keeps_to_the_limit),
         PAGING_TEST(tensors_that_outlive_their_mapping_are_not_taken_for_dead),
         PAGING_TEST(a_handle_keeps_its_data_while_it_is_unmapped),
         PAGING_TEST(two_mappings_of_a_handle_show_the_same_bytes),

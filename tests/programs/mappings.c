@@ -149,6 +149,31 @@ static void dead_output_across_pages(void)
     read_back(result);
 }
 
+/* As with mode="reduce-overhead": a replay's output is used, and no allocator knows of it. With
+ * argument 1, a small tensor that was born there in the capture is still alive. */
+static void unreported_output(void)
+{
+    struct tensor ticker;
+    CUstream stream;
+
+    start_expandable(&ticker);
+    CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    struct tensor result = filled_tensor(PAGE);
+
+    begin_capture(stream);
+    struct tensor output = tensor_new(WORDS(3 * PAGE), stream), remembered = output;
+    blend(stream, output, BLEND_OVERWRITE, nothing, nothing, 1);
+    tensor_free(&output, NULL);
+    if (argument(0))
+        tensor_new(WORDS(2 * MIB), stream);
+    CHECK(cuGraphLaunch(end_capture(stream), stream));
+    CHECK(cuCtxSynchronize());
+    crowd_out(ticker);
+    observe("output", remembered);
+    stir(result, remembered);
+    read_back(result);
+}
+
 /* Neighbours that share the exported page go on being born, paged and dropped. */
 static void export_of_a_page(void)
 {
@@ -414,6 +439,7 @@ int main(int argc, char **argv)
         SCENARIO(tensors_outlive_their_mapping),
         SCENARIO(data_outlives_its_mapping),
         SCENARIO(dead_output_across_pages),
+        SCENARIO(unreported_output),
         SCENARIO(mapped_twice),
         SCENARIO(answers),
         SCENARIO(created_on_a_bare_thread),
