@@ -108,7 +108,8 @@ TEST_CASE(only_memory_that_was_made_for_it_is_exported)
 
 TEST_CASE(imports_a_descriptor)
 {
-    CUdeviceptr address = map(import(STDIN_FILENO));
+    /* The driver would take descriptor 0 for a null pointer. */
+    CUdeviceptr address = map(import(dup(STDIN_FILENO)));
 
     assert_int_equal(read_word(address), FROM_OWNER);
     store(address + 8, FROM_GUEST);

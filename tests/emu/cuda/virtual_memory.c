@@ -114,7 +114,7 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, vo
     struct emu_physical *physical;
 
     ENTER(cuMemImportFromShareableHandle, 10020, NEEDS_INIT);
-    REQUIRE_VALID(handle && type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+    REQUIRE_VALID(handle && descriptor && type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
     EMU_TRY(cuda_result(emu_physical_import((int)(intptr_t)descriptor, &physical)));
     *handle = (uintptr_t)physical;
     return CUDA_SUCCESS;
