@@ -79,8 +79,8 @@ static void flush(struct worker *worker)
         CHECK(cuStreamSynchronize(worker->streams[stream]));
         arena_flush(worker->arenas[stream][true]);
     }
-    for (int expands = 0; expands < 2; expands++)
-        arena_flush(arena_shared(worker->device, expands));
+    for (enum shared_arena which = 0; which < SHARED_ARENAS; which++)
+        arena_flush(arena_shared(worker->device, which));
 }
 
 static void query(struct worker *worker)

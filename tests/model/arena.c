@@ -8,8 +8,6 @@
 
 enum { ALIGNMENT = 512, PAGES = 128 };
 
-/* Small tensors have segments of their own, as in PyTorch. */
-#define LARGEST_SMALL (MIB / 4)
 #define LEAST_LARGE_SEGMENT (3 * GRANULE)
 
 /* A tensor, or the memory of a dead one that awaits events. */
@@ -51,19 +49,13 @@ CUdeviceptr range_reserve(size_t bytes)
     return address;
 }
 
-static CUresult try_creating(CUmemGenericAllocationHandle *handle, int device, size_t bytes)
+CUmemGenericAllocationHandle handle_create(int device, size_t bytes)
 {
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                       .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
-
-    return cuMemCreate(handle, bytes, &properties, 0);
-}
-
-CUmemGenericAllocationHandle handle_create(int device, size_t bytes)
-{
     CUmemGenericAllocationHandle handle;
 
-    CHECK(try_creating(&handle, device, bytes));
+    CHECK_TWICE(cuMemCreate(&handle, bytes, &properties, 0));
     return handle;
 }
 
@@ -75,8 +67,7 @@ void range_grant(CUdeviceptr address, size_t bytes, int device)
     CHECK(cuMemSetAccess(address, bytes, &access, 1));
 }
 
-/* ---- Growing. Safe mode may refuse once, to ask for a flush, so each request is made twice. ----
- */
+/* ---- Growing ---- */
 
 static void map_pages(struct arena *arena, size_t offset, size_t bytes)
 {
@@ -84,8 +75,7 @@ static void map_pages(struct arena *arena, size_t offset, size_t bytes)
 
     for (size_t first = offset / size, page; first < end; first = page + 1) {
         for (page = first; page < end && !arena->pages[page]; page++)
-            if (try_creating(&arena->pages[page], arena->device, size) != CUDA_SUCCESS)
-                arena->pages[page] = handle_create(arena->device, size);
+            arena->pages[page] = handle_create(arena->device, size);
         for (size_t i = first; i < page; i++)
             CHECK(cuMemMap(arena->segments->address + i * size, size, 0, arena->pages[i], 0));
         if (page > first)
@@ -107,8 +97,7 @@ static struct segment *add_segment(struct arena *arena, size_t bytes)
     } else {
         segment->bytes =
             bytes <= LARGEST_SMALL ? GRANULE : MAX(roundup(bytes, GRANULE), LEAST_LARGE_SEGMENT);
-        if (cuMemAlloc_v2(&segment->address, segment->bytes) != CUDA_SUCCESS)
-            CHECK(cuMemAlloc_v2(&segment->address, segment->bytes));
+        CHECK_TWICE(cuMemAlloc_v2(&segment->address, segment->bytes));
         totals[arena->device].reserved += segment->bytes;
     }
     LL_APPEND(arena->segments, segment);
@@ -287,12 +276,16 @@ void arena_destroy(struct arena *arena)
     free(arena);
 }
 
-struct arena *arena_shared(int device, bool expands)
+struct arena *arena_shared(int device, enum shared_arena which)
 {
-    static struct arena shared[MOST_DEVICES][2] = {
-        {{.device = 0}, {.device = 0, .expands = true, .page_bytes = GRANULE}},
-        {{.device = 1}, {.device = 1, .expands = true, .page_bytes = GRANULE}},
-    };
+    static struct arena shared[MOST_DEVICES][SHARED_ARENAS];
+    struct arena *arena = &shared[device][which];
 
-    return &shared[device][expands];
+    pthread_mutex_lock(&totals[device].lock);
+    if (!arena->page_bytes)
+        *arena = (struct arena){.device = device,
+                                .expands = which != SHARED_PLAIN,
+                                .page_bytes = which == SHARED_SMALL_PAGES ? GRANULE : 3 * GRANULE};
+    pthread_mutex_unlock(&totals[device].lock);
+    return arena;
 }

@@ -7,13 +7,20 @@
 
 #include <stdbool.h>
 
+/* Small tensors have segments of their own, as in PyTorch, which tiershim leaves in HBM. */
+#define LARGEST_SMALL (MIB / 4)
+
+/* For the calls that a framework allocates with: safe mode may refuse one, to ask for a flush. */
+#define CHECK_TWICE(call) gpu_check((call) == CUDA_SUCCESS ? CUDA_SUCCESS : (call), #call)
+
 /* A cache of segments, in which the memory of a dead tensor is reused at once. An arena that
  * `expands` has one segment: an address range whose pages are mapped as tensors need them. */
 struct arena *arena_new(int device, bool expands);
 /* Flushes it. No tensor may be alive. */
 void arena_destroy(struct arena *arena);
-/* The device's two arenas that all threads share, so that their tensors lie side by side. */
-struct arena *arena_shared(int device, bool expands);
+/* Arenas that all threads share, so that their tensors lie side by side. The last two expand. */
+enum shared_arena { SHARED_PLAIN, SHARED_LARGE_PAGES, SHARED_SMALL_PAGES, SHARED_ARENAS };
+struct arena *arena_shared(int device, enum shared_arena which);
 
 /* Allowed during a capture, unless the arena has deferred a reuse. */
 CUdeviceptr arena_allocate(struct arena *arena, size_t bytes);

@@ -85,6 +85,17 @@ static void allocate_pitched(struct worker *worker, struct buffer *buffer)
         report_wrong(worker, buffer, "rows of %zu bytes got a pitch of %zu", row_bytes, pitch);
 }
 
+static void choose_arena(struct worker *worker, struct buffer *buffer)
+{
+    bool expands = buffer->route == EXPANDABLE, is_small = buffer->bytes <= LARGEST_SMALL;
+    enum shared_arena pages = is_small ? SHARED_SMALL_PAGES : SHARED_LARGE_PAGES;
+
+    if (one_in(worker, 2) || is_small)
+        buffer->arena = arena_shared(buffer->device, expands ? pages : SHARED_PLAIN);
+    else
+        buffer->arena = worker->arenas[buffer->home][expands];
+}
+
 static void allocate(struct worker *worker, struct buffer *buffer)
 {
     CUstream stream = worker->streams[buffer->home];
@@ -93,7 +104,7 @@ static void allocate(struct worker *worker, struct buffer *buffer)
     switch (buffer->route) {
     case PLAIN:
         CHECK(cuCtxPushCurrent_v2(settings.contexts[buffer->device]));
-        CHECK(cuMemAlloc_v2(&buffer->address, buffer->bytes));
+        CHECK_TWICE(cuMemAlloc_v2(&buffer->address, buffer->bytes));
         CHECK(cuCtxPopCurrent_v2(&(CUcontext){NULL}));
         break;
     case PITCHED:
@@ -116,9 +127,7 @@ static void allocate(struct worker *worker, struct buffer *buffer)
         break;
     default:
         if (!buffer->arena)
-            buffer->arena = one_in(worker, 2)
-                                ? arena_shared(buffer->device, buffer->route == EXPANDABLE)
-                                : worker->arenas[buffer->home][buffer->route == EXPANDABLE];
+            choose_arena(worker, buffer);
         buffer->address = arena_allocate(buffer->arena, buffer->bytes);
     }
 }
@@ -150,7 +159,7 @@ struct buffer *buffer_new(struct worker *worker, enum route route, size_t bytes,
 /* Either its own stream waits for the others, or the arena does, as after record_stream. */
 static void free_tensor(struct worker *worker, struct buffer *buffer)
 {
-    bool is_shared = buffer->arena == arena_shared(buffer->device, buffer->route == EXPANDABLE);
+    bool is_shared = buffer->arena != worker->arenas[buffer->home][buffer->route == EXPANDABLE];
     CUstream users[STREAMS];
     size_t count = 0;
 
