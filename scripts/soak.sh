@@ -47,7 +47,10 @@ short_run() {
     pick 1 1 2 && options+=(--devices "$picked")
     pick 50 150 400 && options+=(--steps "$picked")
     pick auto auto page page safe && settings+=("TIERSHIM_MODE=$picked")
-    pick TIERSHIM_HBM_LIMIT={32M,48M,96M,160M} TSEMU_HBM={64M,96M} && settings+=("$picked")
+    pick TIERSHIM_HBM_LIMIT={40M,56M,96M,160M} TSEMU_HBM={80M,112M} && settings+=("$picked")
+    # Small allocations live on the reserve while nothing can move, and 2% of this device is none.
+    [[ $picked == TSEMU_HBM=* ]] && settings+=(TIERSHIM_HBM_RESERVE=24M)
+    pick 2M 2M 2M 0 && settings+=("TIERSHIM_MANAGE_ABOVE=$picked")
     pick 0 0 200 2000 && settings+=("TSEMU_JITTER_US=$picked")
     pick 0 0 0 1 && settings+=("TIERSHIM_STRESS=$picked")
 

@@ -2,9 +2,16 @@
 #include "tests/model/arena.h"
 #include "tests/model/model.h"
 
+#include <unistd.h>
+
 static int random_stream(struct worker *worker)
 {
     return (int)below(worker, STREAMS);
+}
+
+static enum route unless_left_out(enum route route)
+{
+    return is_left_out(route_names[route]) ? TENSOR : route;
 }
 
 /* Tensors and pools, which come and go fastest in real programs, get the larger shares. */
@@ -13,14 +20,26 @@ static enum route random_route(struct worker *worker)
     static const enum route routes[] = {PLAIN,  PLAIN,      PITCHED,    TENSOR,     TENSOR, TENSOR,
                                         TENSOR, EXPANDABLE, EXPANDABLE, EXPANDABLE, POOLED, POOLED,
                                         POOLED, MAPPED,     MAPPED,     MANAGED,    PINNED};
-    enum route route = routes[below(worker, COUNT(routes))];
 
-    return is_left_out(route_names[route]) ? TENSOR : route;
+    return unless_left_out(routes[below(worker, COUNT(routes))]);
+}
+
+static void sleep_on_stream(void *microseconds)
+{
+    usleep((useconds_t)(uintptr_t)microseconds);
+}
+
+/* A real device lags behind the program, whereas the emulated one mostly keeps up. */
+static void hold_up(struct worker *worker, int stream)
+{
+    uintptr_t microseconds = 1000 << below(worker, 5);
+
+    CHECK(cuLaunchHostFunc(worker->streams[stream], sleep_on_stream, (void *)microseconds));
 }
 
 static void free_slot(struct worker *worker, struct buffer **slot)
 {
-    if (buffer_free_drains(*slot) || one_in(worker, 4)) {
+    if ((*slot)->route >= MANAGED) {
         permit_return(worker);
         permit_take(worker, MAY_DRAIN);
     }
@@ -30,39 +49,48 @@ static void free_slot(struct worker *worker, struct buffer **slot)
 
 /* ---- Memory ---- */
 
-static void fill_slot(struct worker *worker, struct buffer **slot)
+static void fill_slot(struct worker *worker, struct buffer **slot, enum route route, size_t bytes)
 {
-    enum route route = random_route(worker);
-    size_t bytes = random_size(worker);
-
     *slot = buffer_new(worker, route, bytes, random_stream(worker), NULL);
 
     struct operation first = random_overwrite(worker, *slot);
     operation_perform(worker, &first, one_in(worker, 4) ? random_stream(worker) : (*slot)->home);
 }
 
-/* The first buffer lives as long as the worker. */
+/* A read that is sure to be unfinished when the buffer is freed. */
+static void read_late(struct worker *worker, struct buffer *buffer)
+{
+    struct buffer *out = random_buffer(worker, buffer);
+    struct operation last = random_operation(worker, BLEND, out, buffer);
+    int stream = random_stream(worker);
+
+    hold_up(worker, stream);
+    operation_perform(worker, &last, stream);
+}
+
+/* The first buffer lives as long as the worker. A successor of the same kind and size is likely to
+ * get the same memory. */
 static void replace_buffer(struct worker *worker)
 {
     struct buffer **slot = &worker->buffers[1 + below(worker, BUFFERS - 1)];
+    enum route route = random_route(worker);
+    size_t bytes = random_size(worker);
 
     if (*slot && (*slot)->holds)
         return;
     if (*slot) {
-        /* A check would wait for its work, so as often as not it is given more. */
-        if (one_in(worker, 2)) {
+        if (one_in(worker, 3)) {
             check(worker, whole(*slot));
         } else {
-            struct operation last =
-                random_operation(worker, BLEND, random_buffer(worker, *slot), *slot);
-
-            operation_perform(worker, &last, random_stream(worker));
+            read_late(worker, *slot);
+            route = (*slot)->route;
+            bytes = (*slot)->route == MAPPED ? bytes : MIN((*slot)->bytes, 3 * GRANULE);
         }
         free_slot(worker, slot);
         if (one_in(worker, 4))
             return;
     }
-    fill_slot(worker, slot);
+    fill_slot(worker, slot, route, bytes);
 }
 
 static void remap(struct worker *worker)
@@ -70,6 +98,14 @@ static void remap(struct worker *worker)
     for (size_t i = 0; i < BUFFERS; i++)
         if (worker->buffers[i] && worker->buffers[i]->handle_count && !worker->buffers[i]->holds)
             buffer_remap(worker, worker->buffers[i]);
+}
+
+static void set_threshold(struct worker *worker)
+{
+    cuuint64_t bytes = one_in(worker, 2) ? UINT64_MAX : below(worker, 2) * 16 * MIB;
+
+    CHECK(cuMemPoolSetAttribute(worker->pools[below(worker, 2)], CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+                                &bytes));
 }
 
 static void flush(struct worker *worker)
@@ -81,6 +117,8 @@ static void flush(struct worker *worker)
     }
     for (enum shared_arena which = 0; which < SHARED_ARENAS; which++)
         arena_flush(arena_shared(worker->device, which));
+    for (size_t i = 0; i < COUNT(worker->pools); i++)
+        CHECK(cuMemPoolTrimTo(worker->pools[i], 0));
 }
 
 static void query(struct worker *worker)
@@ -134,6 +172,11 @@ static void upload(struct worker *worker)
 static void download(struct worker *worker)
 {
     check(worker, random_slice(worker, random_buffer(worker, NULL)));
+}
+
+static void lag(struct worker *worker)
+{
+    hold_up(worker, random_stream(worker));
 }
 
 static void synchronize(struct worker *worker)
@@ -203,7 +246,7 @@ static void capture(struct worker *worker)
 
     if (!*graph)
         *graph = graph_capture(worker);
-    if (one_in(worker, 2))
+    if (!one_in(worker, 4))
         graph_replay(worker, *graph, random_stream(worker));
 }
 
@@ -245,15 +288,16 @@ static const struct action {
     unsigned weight;
     enum permit permit;
 } actions[] = {
-    ACTION(launch, 70, MAY_SUBMIT),       ACTION(copy, 20, MAY_SUBMIT),
-    ACTION(fill, 8, MAY_SUBMIT),          ACTION(block, 6, MAY_WAIT),
-    ACTION(upload, 8, MAY_WAIT),          ACTION(download, 14, MAY_WAIT),
-    ACTION(replace_buffer, 32, MAY_WAIT), ACTION(remap, 3, MAY_WAIT),
-    ACTION(flush, 2, MAY_DRAIN),          ACTION(query, 5, MAY_WAIT),
-    ACTION(synchronize, 1, MAY_DRAIN),    ACTION(replace_stream, 1, MAY_WAIT),
-    ACTION(rewrite_table, 5, MAY_WAIT),   ACTION(capture, 8, MAY_SUBMIT),
-    ACTION(replay, 18, MAY_SUBMIT),       ACTION(update, 3, MAY_SUBMIT),
-    ACTION(destroy_graph, 5, MAY_DRAIN),
+    ACTION(launch, 70, MAY_SUBMIT),     ACTION(copy, 20, MAY_SUBMIT),
+    ACTION(fill, 8, MAY_SUBMIT),        ACTION(lag, 6, MAY_SUBMIT),
+    ACTION(block, 6, MAY_WAIT),         ACTION(upload, 8, MAY_WAIT),
+    ACTION(download, 14, MAY_WAIT),     ACTION(replace_buffer, 32, MAY_WAIT),
+    ACTION(remap, 3, MAY_WAIT),         ACTION(set_threshold, 3, MAY_WAIT),
+    ACTION(flush, 2, MAY_WAIT),         ACTION(query, 5, MAY_WAIT),
+    ACTION(synchronize, 1, MAY_DRAIN),  ACTION(replace_stream, 1, MAY_WAIT),
+    ACTION(rewrite_table, 5, MAY_WAIT), ACTION(capture, 8, MAY_SUBMIT),
+    ACTION(replay, 18, MAY_SUBMIT),     ACTION(update, 3, MAY_SUBMIT),
+    ACTION(destroy_graph, 4, MAY_WAIT),
 };
 
 static const struct action *random_action(struct worker *worker)
@@ -277,11 +321,15 @@ static void run(struct worker *worker, const struct action *action)
     permit_return(worker);
 }
 
+/* One buffer by each route, so that even a short run has them all. */
 static void populate(struct worker *worker)
 {
-    for (size_t i = 0; i < BUFFERS; i++)
-        if (!worker->buffers[i] && (!i || one_in(worker, 2)))
-            fill_slot(worker, &worker->buffers[i]);
+    uint64_t first = below(worker, ROUTES);
+
+    for (size_t i = 0; i < ROUTES; i++)
+        if (!worker->buffers[i])
+            fill_slot(worker, &worker->buffers[i], unless_left_out((first + i) % ROUTES),
+                      random_size(worker));
 }
 
 /* Stretches of steps repeat their choices, as training does, so that the planner forecasts. */

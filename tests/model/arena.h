@@ -1,5 +1,6 @@
 /* Tensors with PyTorch's reports, for what tests/programs/framework/allocator.h leaves out: two
- * devices, expandable segments, and the private pools of graphs. Any thread may call these. */
+ * devices, both kinds of segment at once, and the private pools of graphs. Any thread may call
+ * these. */
 #ifndef TS_TESTS_MODEL_ARENA_H
 #define TS_TESTS_MODEL_ARENA_H
 

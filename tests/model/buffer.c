@@ -18,18 +18,12 @@ size_t random_size(struct worker *worker)
 
 /* ---- The program's own mappings ---- */
 
-/* Handle i of n. The last one is the largest. */
-static size_t handle_bytes(const struct buffer *buffer, size_t index)
-{
-    return index + 1 < buffer->handle_count ? GRANULE : buffer->bytes - index * GRANULE;
-}
-
 static CUdeviceptr map_handles(struct worker *worker, const struct buffer *buffer)
 {
     CUdeviceptr address = range_reserve(buffer->bytes);
 
-    for (size_t i = 0; i < buffer->handle_count; i++)
-        CHECK(cuMemMap(address + i * GRANULE, handle_bytes(buffer, i), 0, buffer->handles[i], 0));
+    for (size_t i = 0, offset = 0; i < buffer->handle_count; offset += buffer->handle_bytes[i++])
+        CHECK(cuMemMap(address + offset, buffer->handle_bytes[i], 0, buffer->handles[i], 0));
     range_grant(address, buffer->bytes, buffer->device);
     if (buffer->device != worker->device)
         range_grant(address, buffer->bytes, worker->device);
@@ -44,10 +38,15 @@ static void release_handles(struct buffer *buffer)
 
 static void allocate_mapped(struct worker *worker, struct buffer *buffer)
 {
-    buffer->bytes = roundup(buffer->bytes, GRANULE);
-    buffer->handle_count = 1 + below(worker, MIN(COUNT(buffer->handles), buffer->bytes / GRANULE));
-    for (size_t i = 0; i < buffer->handle_count; i++)
-        buffer->handles[i] = handle_create(buffer->device, handle_bytes(buffer, i));
+    size_t size = MAX(roundup(buffer->bytes, GRANULE), 2 * GRANULE);
+
+    buffer->bytes = 0;
+    buffer->handle_count = one_in(worker, 2) ? 1 : 2 + one_in(worker, 4);
+    for (size_t i = 0; i < buffer->handle_count; i++, size = 2 * GRANULE) {
+        /* One of the least size stays with the driver, between neighbours that do not. */
+        buffer->bytes += buffer->handle_bytes[i] = one_in(worker, 5) ? GRANULE : size;
+        buffer->handles[i] = handle_create(buffer->device, buffer->handle_bytes[i]);
+    }
     buffer->address = map_handles(worker, buffer);
     if (one_in(worker, 3))
         release_handles(buffer);
@@ -99,6 +98,7 @@ static void choose_arena(struct worker *worker, struct buffer *buffer)
 static void allocate(struct worker *worker, struct buffer *buffer)
 {
     CUstream stream = worker->streams[buffer->home];
+    size_t pool = WORDS(buffer->bytes) % COUNT(worker->pools);
     void *pinned;
 
     switch (buffer->route) {
@@ -111,9 +111,9 @@ static void allocate(struct worker *worker, struct buffer *buffer)
         allocate_pitched(worker, buffer);
         break;
     case POOLED:
-        CHECK(one_in(worker, 2) ? cuMemAllocAsync(&buffer->address, buffer->bytes, stream)
-                                : cuMemAllocFromPoolAsync(&buffer->address, buffer->bytes,
-                                                          worker->pools[below(worker, 2)], stream));
+        CHECK(pool || one_in(worker, 2) ? cuMemAllocFromPoolAsync(&buffer->address, buffer->bytes,
+                                                                  worker->pools[pool], stream)
+                                        : cuMemAllocAsync(&buffer->address, buffer->bytes, stream));
         break;
     case MAPPED:
         allocate_mapped(worker, buffer);
@@ -136,6 +136,7 @@ struct buffer *buffer_new(struct worker *worker, enum route route, size_t bytes,
                           struct arena *arena)
 {
     struct buffer *buffer = checked(malloc(sizeof *buffer));
+    int writer = stream < STREAMS ? stream : LEGACY;
 
     /* Its memory may be in use on its own stream still. */
     *buffer = (struct buffer){
@@ -143,7 +144,7 @@ struct buffer *buffer_new(struct worker *worker, enum route route, size_t bytes,
         .route = route,
         .device = worker->device,
         .bytes = bytes,
-        .order = {.writer = stream, .users = 1u << stream, .informed = 1u << stream},
+        .order = {.writer = writer, .users = 1u << writer, .informed = 1u << writer},
         .home = stream,
         .arena = arena,
     };
@@ -175,18 +176,13 @@ static void free_pooled(struct worker *worker, struct buffer *buffer)
 {
     int stream = (int)below(worker, STREAMS);
 
-    if (one_in(worker, 8) && worker->permit == MAY_DRAIN) {
+    if (one_in(worker, 8)) {
         order_wait(worker, &buffer->order);
         CHECK(cuMemFree_v2(buffer->address));
     } else {
         order_use(worker, &buffer->order, stream, true);
         CHECK(cuMemFreeAsync(buffer->address, worker->streams[stream]));
     }
-}
-
-bool buffer_free_drains(const struct buffer *buffer)
-{
-    return !buffer->arena && buffer->route != POOLED && buffer->route != MAPPED;
 }
 
 void buffer_free(struct worker *worker, struct buffer *buffer)

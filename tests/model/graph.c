@@ -1,6 +1,8 @@
 /* Graphs as PyTorch makes them. A graph has a private arena, whose tensors are born and die while
  * it is captured. It may have two stages that are replayed in turn, like a forward and a backward
- * pass: a tensor that is born in one and dies in the other looks dead between their replays. */
+ * pass: a tensor that is born in one and dies in the other looks dead between their replays.
+ *
+ * Or its tensors are stream-ordered allocations, which the driver makes anew in each replay. */
 #include "tests/model/arena.h"
 #include "tests/model/model.h"
 
@@ -66,23 +68,39 @@ static void release_oldest(struct worker *worker, struct graph *graph)
     const struct buffer *tensor = graph->tensors[graph->dead_count++];
 
     narrate(worker, "#%" PRIu64 " dies", tensor->id);
-    arena_release(graph->arena, tensor->address, NULL, 0);
+    if (graph->arena)
+        arena_release(graph->arena, tensor->address, NULL, 0);
+    else
+        CHECK(cuMemFreeAsync(tensor->address, worker->streams[CAPTURED]));
+}
+
+static struct operation give_birth(struct worker *worker, struct graph *graph, size_t bytes)
+{
+    struct buffer *tensor = buffer_new(worker, graph->route, bytes, CAPTURED, graph->arena);
+
+    graph->tensors[graph->tensor_count++] = tensor;
+    return random_overwrite(worker, tensor);
+}
+
+/* The first stage leaves a tensor alive, which the second begins by reading. */
+static struct operation first_operation(struct worker *worker, struct graph *graph)
+{
+    if (graph->dead_count == graph->tensor_count)
+        return give_birth(worker, graph,
+                          2 * GRANULE + below(worker, WORDS(GRANULE)) * sizeof(uint64_t));
+    return random_operation(worker, BLEND, random_buffer(worker, NULL),
+                            graph->tensors[graph->dead_count]);
 }
 
 static struct operation next_operation(struct worker *worker, struct graph *graph)
 {
-    size_t living = graph->tensor_count - graph->dead_count;
+    size_t living = graph->tensor_count - graph->dead_count, bytes = random_size(worker);
     struct buffer *tensor =
         living ? graph->tensors[graph->dead_count + below(worker, living)] : NULL;
     enum kind kind = (enum kind)below(worker, FILL + 1);
 
-    if (living < 2 && one_in(worker, 2)) {
-        size_t bytes = random_size(worker);
-
-        tensor = buffer_new(worker, graph->route, MIN(bytes, 2 * GRANULE), LEGACY, graph->arena);
-        graph->tensors[graph->tensor_count++] = tensor;
-        return random_overwrite(worker, tensor);
-    }
+    if (living < 2 && one_in(worker, 3))
+        return give_birth(worker, graph, MIN(bytes, 2 * GRANULE));
     if (tensor && one_in(worker, 4))
         return random_operation(worker, kind, tensor, NULL);
     return random_operation(worker, kind, random_buffer(worker, NULL),
@@ -91,15 +109,20 @@ static struct operation next_operation(struct worker *worker, struct graph *grap
 
 static void capture_stage(struct worker *worker, struct graph *graph, struct stage *stage)
 {
+    bool is_last = stage == &graph->stages[graph->stage_count - 1];
+    size_t survivors = !graph->arena ? 0 : !is_last ? 1 : one_in(worker, 4);
+
     stage->count = 1 + below(worker, MOST_OPERATIONS);
     begin_capture(worker);
     for (size_t i = 0; i < stage->count; i++) {
-        stage->operations[i] = next_operation(worker, graph);
+        stage->operations[i] = i ? next_operation(worker, graph) : first_operation(worker, graph);
         operation_hold(&stage->operations[i], 1);
         record(worker, &stage->operations[i]);
-        if (graph->dead_count < graph->tensor_count && one_in(worker, 3))
+        if (graph->dead_count + survivors < graph->tensor_count && one_in(worker, 3))
             release_oldest(worker, graph);
     }
+    while (graph->dead_count + survivors < graph->tensor_count)
+        release_oldest(worker, graph);
     stage->recording = end_capture(worker);
     CHECK(cuGraphInstantiateWithFlags(&stage->executable, stage->recording, 0));
     if (one_in(worker, 2)) {
@@ -116,9 +139,12 @@ struct graph *graph_capture(struct worker *worker)
 {
     struct graph *graph = checked(calloc(1, sizeof *graph));
 
-    graph->route = one_in(worker, 2) && !is_left_out("expandable") ? EXPANDABLE : TENSOR;
-    graph->arena = arena_new(worker->device, graph->route == EXPANDABLE);
-    graph->stage_count = 1 + below(worker, MOST_STAGES);
+    graph->route = one_in(worker, 5) ? POOLED : one_in(worker, 2) ? EXPANDABLE : TENSOR;
+    if (is_left_out(route_names[graph->route]))
+        graph->route = TENSOR;
+    if (graph->route != POOLED)
+        graph->arena = arena_new(worker->device, graph->route == EXPANDABLE);
+    graph->stage_count = one_in(worker, 4) ? 1 : MOST_STAGES;
     for (size_t i = 0; i < graph->stage_count; i++)
         capture_stage(worker, graph, &graph->stages[i]);
     return graph;
@@ -129,6 +155,8 @@ void graph_update(struct worker *worker, struct graph *graph)
 {
     struct stage *stage = &graph->stages[below(worker, graph->stage_count)];
 
+    if (!graph->arena)
+        return;
     begin_capture(worker);
     for (struct operation *operation = stage->operations;
          operation < stage->operations + stage->count; operation++) {
@@ -178,7 +206,8 @@ void graph_destroy(struct worker *worker, struct graph *graph)
         release_oldest(worker, graph);
     if (graph->route == EXPANDABLE)
         order_wait(worker, &graph->order);
-    arena_destroy(graph->arena);
+    if (graph->arena)
+        arena_destroy(graph->arena);
     for (size_t i = 0; i < graph->tensor_count; i++)
         buffer_forget(graph->tensors[i]);
     free(graph);

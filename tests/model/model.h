@@ -66,6 +66,7 @@ struct buffer {
     int home;            /* the stream that it was allocated for */
     struct arena *arena; /* of a tensor */
     CUmemGenericAllocationHandle handles[3];
+    size_t handle_bytes[3];
     size_t handle_count; /* 0 if they were released as soon as they were mapped */
 };
 
@@ -97,7 +98,7 @@ struct operation {
 /* What a step may do, given the captures that other threads have open. */
 enum permit {
     MAY_SUBMIT,      /* work for its streams, and nothing else */
-    MAY_WAIT,        /* also allocate, and wait for a stream: a global capture forbids these */
+    MAY_WAIT,        /* also allocate, free and wait for a stream, which global captures forbid */
     MAY_DRAIN,       /* also wait for the whole device, which any capture forbids */
     MAY_CAPTURE,     /* in thread-local or relaxed mode */
     MAY_CAPTURE_ALL, /* in global mode */
@@ -163,9 +164,8 @@ void order_wait(struct worker *worker, struct order *order);
  */
 struct buffer *buffer_new(struct worker *worker, enum route route, size_t bytes, int stream,
                           struct arena *arena);
-/* Needs MAY_DRAIN for the routes that buffer_free_drains names, and otherwise MAY_WAIT. */
+/* Needs MAY_DRAIN for managed and pinned memory, and otherwise MAY_WAIT. */
 void buffer_free(struct worker *worker, struct buffer *buffer);
-bool buffer_free_drains(const struct buffer *buffer);
 /* Frees the record and the shadow, and not the device's memory. */
 void buffer_forget(struct buffer *buffer);
 /* Moves the handles of a mapped buffer to another address. */
@@ -207,7 +207,7 @@ void check(struct worker *worker, struct slice slice);
 struct graph *graph_capture(struct worker *worker);
 void graph_update(struct worker *worker, struct graph *graph);
 void graph_replay(struct worker *worker, struct graph *graph, int stream);
-/* Needs MAY_DRAIN. */
+/* Needs MAY_WAIT. */
 void graph_destroy(struct worker *worker, struct graph *graph);
 
 /* ---- action.c ---- */

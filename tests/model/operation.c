@@ -284,7 +284,7 @@ void operation_submit(struct worker *worker, const struct operation *operation, 
 static void order_input(struct worker *worker, struct slice in, int stream)
 {
     order_use(worker, &in.buffer->order, stream, false);
-    if (in.buffer->route < MANAGED && emu_probe_place &&
+    if (in.buffer->route < MANAGED && in.buffer->home != CAPTURED && emu_probe_place &&
         emu_probe_place(address_of(in)) != EMU_IN_HBM)
         worker->found_away[in.buffer->route]++;
 }
