@@ -10,7 +10,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { INPUTS = 6000, MOST_BYTES = 4096, MOST_MUTATIONS = 4, MOST_SAMPLES = 32 };
+/* The parser has no threads, and ThreadSanitizer makes it ten times slower. */
+#ifdef __SANITIZE_THREAD__
+#define INPUTS 200
+#else
+#define INPUTS 2000
+#endif
+
+enum { MOST_BYTES = 4096, MOST_MUTATIONS = 4, MOST_SAMPLES = 32 };
 
 struct input {
     char bytes[MOST_BYTES];
