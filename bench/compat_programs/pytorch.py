@@ -1,7 +1,6 @@
 """What the PyTorch programs share: deterministic kernels, a model, and its training step."""
 
 import hashlib
-import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -29,7 +28,6 @@ Step = Callable[[], Any]
 
 
 def start(kind: type[Session] = Session) -> Session:
-    os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
     torch.use_deterministic_algorithms(True)
     # Ordinary jobs do not fill new tensors, and the extra launches would name each to tiershim.
     torch.utils.deterministic.fill_uninitialized_memory = False
