@@ -214,7 +214,6 @@ static void exit_on_another_thread(void)
     keep_moving(NULL);
 }
 
-/* The allocation is made under the pager's lock. */
 static void exit_in_a_signal_handler(void)
 {
     job_start();

@@ -1,5 +1,7 @@
 #include "tests/rig/rig.h"
 
+#include "shim/process.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -65,13 +67,22 @@ static bool is_chosen(const void *place)
     return chosen;
 }
 
+static bool is_pager_locked(void)
+{
+    if (pthread_mutex_trylock(&ts_process.lock) != 0)
+        return true;
+    ts_unlock();
+    return false;
+}
+
 static bool fails(const void *place)
 {
     void (*handler)(void) = interruption;
 
-    interruption = NULL;
-    if (handler)
+    if (handler && is_pager_locked()) {
+        interruption = NULL;
         handler();
+    }
     if (!failing_place || !is_chosen(place))
         return false;
     errno = ENOMEM;

@@ -10,7 +10,7 @@
 
 /* Puts tiershim's clock forward, so that its deadlines pass without the wait. */
 RIG void rig_skip_ms(unsigned ms);
-/* Runs `handler` inside this thread's next allocation, as a signal would. */
+/* Runs `handler` inside this thread's next allocation under the pager's lock, as a signal could. */
 RIG void rig_interrupt_allocation(void (*handler)(void));
 /* Puts the process in a cgroup whose memory.max is `bytes`, and whose use is what tiershim has
  * mapped. May be repeated. */

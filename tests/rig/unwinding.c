@@ -15,7 +15,7 @@ static void launch(void)
 
 static void download(void)
 {
-    uint64_t word;
+    static uint64_t word; /* the copy may outlast its thread */
 
     CHECK(cuMemcpyDtoH_v2(&word, job_tensors[0].address, sizeof word));
 }
@@ -83,6 +83,15 @@ static void unwinding(void)
 }
 
 /* ---- Cancellation ---- */
+
+/* ASan does not see a cancellation, and would take what the lost frames left on the stack for an
+ * overflow. This setting keeps its marks elsewhere. */
+MEDDLER const char *asan_options(void) __asm__("__asan_default_options");
+
+const char *asan_options(void)
+{
+    return "detect_stack_use_after_return=1";
+}
 
 static void cancel_self(void)
 {
@@ -166,21 +175,27 @@ static void late_destructor(void)
     meddler_at_unload(use_late);
 }
 
-static void use_dead_driver(void)
+static void kill_driver(void)
 {
     static const char *const of_a_context[] = {"cuCtxSynchronize", "cuEventRecord", "cuEventQuery",
                                                "cuMemAlloc",       "cuMemFree",     "cuMemGetInfo",
                                                "cuMemCreate",      "cuMemMap",      "cuMemUnmap",
                                                "cuMemcpyAsync",    "cuMemcpyDtoH",  "cuMemsetD8"};
     char rules[512] = "";
-    CUdeviceptr address;
-    uint64_t word;
 
     for (size_t i = 0; i < (argument(1) ? 1 : COUNT(of_a_context)); i++)
         snprintf(rules + strlen(rules), sizeof rules - strlen(rules), "%s:1-:%u,",
                  argument(1) ? "*" : of_a_context[i], argument(0));
     CHECK(cuCtxSynchronize());
     emu_probe_fail(rules);
+}
+
+static void use_dead_driver(void)
+{
+    CUdeviceptr address;
+    uint64_t word;
+
+    kill_driver();
     for (int i = 0; i < JOB_TENSORS; i++) {
         printf("allocation: %d\n", cuMemAlloc_v2(&address, JOB_TENSOR_BYTES));
         printf("copy: %d\n", cuMemcpyDtoH_v2(&word, job_tensors[i].address, sizeof word));
@@ -198,10 +213,23 @@ static void dead_driver(void)
     meddler_at_unload(use_dead_driver);
 }
 
+/* The same arguments. The mover gets time to fall asleep, so that no fence tells of the failure. */
+static void dead_while_idle(void)
+{
+    CUdeviceptr address;
+
+    job_start();
+    CHECK(cuCtxSynchronize());
+    usleep(50000);
+    kill_driver();
+    printf("allocation: %d\n", cuMemAlloc_v2(&address, JOB_TENSOR_BYTES));
+}
+
 int main(int argc, char **argv)
 {
     const struct scenario scenarios[] = {SCENARIO(unwinding), SCENARIO(cancellation),
-                                         SCENARIO(late_destructor), SCENARIO(dead_driver)};
+                                         SCENARIO(late_destructor), SCENARIO(dead_driver),
+                                         SCENARIO(dead_while_idle)};
 
     return scenario_main(argc, argv, scenarios, COUNT(scenarios));
 }
