@@ -170,6 +170,8 @@ static void set_environment(const struct child *child, const struct child_option
     unset_with_prefix("TIERSHIM_");
     unset_with_prefix("TSEMU_");
     unsetenv("LD_PRELOAD");
+    /* TSan would wait a whole second at each exit for other threads to race with it. */
+    prepend("TSAN_OPTIONS", "atexit_sleep_ms=20");
     setenv("XDG_CONFIG_HOME", child->scratch, 1);
     setenv("TIERSHIM_LOG_DIR", child->log_dir, 1);
     if (!child_on_real_gpu()) {
