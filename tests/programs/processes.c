@@ -71,7 +71,7 @@ static int open_descriptors(void)
 
 static pid_t fork_and_exec(bool shares_memory)
 {
-    /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork) */
+    /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
     pid_t pid = shares_memory ? vfork() : fork();
 
     if (pid == 0) {

@@ -167,7 +167,7 @@ void *wrap_mmap(void *address, size_t bytes, int access, int flags, int file, of
 {
     void *memory = real_mmap(address, bytes, access, flags, file, offset);
 
-    if (memory != MAP_FAILED && (mapped += bytes) > peak)
+    if (memory != MAP_FAILED && atomic_fetch_add(&mapped, bytes) + bytes > peak)
         peak = mapped;
     return memory;
 }
