@@ -188,6 +188,8 @@ int main(int argc, char **argv)
     /* Shadows come and go all the time, and fresh pages for each would take most of the run. */
     mallopt(M_MMAP_THRESHOLD, 16 * MIB);
     mallopt(M_TRIM_THRESHOLD, 256 * MIB);
+    /* malloc_trim leaves the ends of other threads' heaps alone, which would look like growth. */
+    mallopt(M_ARENA_MAX, 1);
     open_devices();
 
     const unsigned count = (unsigned)settings.workers;
