@@ -46,28 +46,35 @@ static void *recall(void *question, const void *caller, void *(*work_out)(void *
     return value;
 }
 
-/* ---- Communication libraries ---- */
+/* ---- Kinds of library ---- */
 
 static bool yes = true, no = false;
 
-static void *is_communication_code(void *unused, const void *caller)
+static void *is_among(void *names, const void *caller)
 {
-    /* Wheels add a hash to a name. UCX's libucm is left out: it wraps the program's own calls. */
-    static const char *const names[] = {
-        "libnccl*",  "libnvshmem*",  "nvshmem_*", "libuc[cpst][._-]*", "libfabric*", "libmpi[._-]*",
-        "libmpich*", "libopen-pal*", "mca_*",     "libcufile*"};
     const struct link_map *object = ts_object_at(caller);
 
-    (void)unused;
-    for (size_t i = 0; object && i < sizeof names / sizeof *names; i++)
-        if (fnmatch(names[i], basename(object->l_name), 0) == 0)
+    for (const char **name = names; object && *name; name++)
+        if (fnmatch(*name, basename(object->l_name), 0) == 0)
             return &yes;
     return &no;
 }
 
 bool ts_is_communication_code(const void *caller)
 {
-    return *(bool *)recall(NULL, caller, is_communication_code);
+    /* Wheels add a hash to a name. UCX's libucm is left out: it wraps the program's own calls. */
+    static const char *names[] = {"libnccl*",   "libnvshmem*",  "nvshmem_*", "libuc[cpst][._-]*",
+                                  "libfabric*", "libmpi[._-]*", "libmpich*", "libopen-pal*",
+                                  "mca_*",      "libcufile*",   NULL};
+
+    return *(bool *)recall(names, caller, is_among);
+}
+
+bool ts_is_algebra_code(const void *caller)
+{
+    static const char *names[] = {"libcublas*", "libcusolver*", NULL};
+
+    return *(bool *)recall(names, caller, is_among);
 }
 
 /* ---- Linking ---- */

@@ -9,6 +9,9 @@
  * peers and kernels that never end reach what those allocate. */
 bool ts_is_communication_code(const void *caller);
 
+/* Whether it belongs to cuBLAS or cuSOLVER. */
+bool ts_is_algebra_code(const void *caller);
+
 /* The function that a hook of another library than the driver has forwarded to on this thread. */
 extern TS_HIDDEN TS_THREAD_LOCAL const void *ts_forwarded_to;
 

@@ -412,22 +412,50 @@ static void visit(struct ts_ledger *ledger, struct ts_tensor *tensor)
         ts_forecast_visit(&queues->forecast, &queues->history, tensor, queues->sorting);
 }
 
-void ts_ledger_name_pointer(struct ts_ledger *ledger, struct ts_region *region, uint64_t address)
+static void name_tensor(struct ts_ledger *ledger, struct ts_tensor *tensor)
 {
-    struct ts_tensor *tensor = tensor_in(unit_at(region, address), address, 1);
-
-    if (!tensor)
-        return;
     begin_tick(ledger);
     visit(ledger, tensor);
     name_units(ledger, tensor->region, tensor->address, tensor->bytes);
 }
 
+void ts_ledger_open_minor_launch(struct ts_ledger *ledger)
+{
+    ledger->is_minor = true;
+}
+
+/* Returns whether the use of `tensor` can wait for the launch's end. */
+static bool is_lone(struct ts_ledger *ledger, struct ts_tensor *tensor)
+{
+    if (!ledger->is_minor || ledger->named || ledger->lone)
+        return tensor == ledger->lone;
+    for (unsigned i = 0; i < TS_WINDOW; i++)
+        if (ledger->newborn[i])
+            return false;
+    FOR_UNITS (unit, tensor->region, tensor->address, tensor->bytes)
+        if (!unit->recent)
+            return false;
+    ledger->lone = tensor;
+    return true;
+}
+
+void ts_ledger_name_pointer(struct ts_ledger *ledger, struct ts_region *region, uint64_t address)
+{
+    struct ts_tensor *tensor = tensor_in(unit_at(region, address), address, 1);
+
+    if (tensor && !is_lone(ledger, tensor))
+        name_tensor(ledger, tensor);
+}
+
 void ts_ledger_name_range(struct ts_ledger *ledger, struct ts_region *region, uint64_t address,
                           uint64_t bytes)
 {
+    struct ts_tensor *first =
+        ledger->is_minor ? tensor_in(unit_at(region, address), address, 1) : NULL;
+
     bytes = reach(region, address, bytes);
-    if (!bytes)
+    if (!bytes ||
+        (first && address + bytes <= first->address + first->bytes && is_lone(ledger, first)))
         return;
     begin_tick(ledger);
     FOR_UNITS (unit, region, address, bytes) {
@@ -477,13 +505,27 @@ void ts_ledger_assume_all_recent(struct ts_ledger *ledger)
             begin_window(&ledger->queues, unit);
 }
 
+static struct ts_unit *chain_units(const struct ts_tensor *tensor)
+{
+    struct ts_unit *chain = NULL;
+
+    FOR_UNITS (unit, tensor->region, tensor->address, tensor->bytes)
+        LL_PREPEND2(chain, unit, next_named);
+    return chain;
+}
+
 struct ts_unit *ts_ledger_close_launch(struct ts_ledger *ledger)
 {
     struct ts_queues *queues = &ledger->queues;
-    struct ts_unit *unit;
+    struct ts_tensor *lone = ledger->lone;
+    struct ts_unit *unit = NULL;
 
+    ledger->is_minor = false;
+    ledger->lone = NULL;
     if (!ledger->named)
-        return NULL;
+        return lone ? chain_units(lone) : NULL;
+    if (lone)
+        name_tensor(ledger, lone);
     name_newborn(ledger);
 
     /* This launch is the first past these windows, and is not yet counted as submitted. So the

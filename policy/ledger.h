@@ -31,7 +31,9 @@ struct ts_ledger {
     struct ts_tensor *dying;              /* oldest first */
     struct ts_tensor *newborn[TS_WINDOW]; /* the latest births since the last tick */
     struct ts_unit *named;                /* by the open launch */
-    uint64_t newborn_limit;               /* bytes of them that a launch takes as named */
+    bool is_minor;
+    struct ts_tensor *lone; /* all that a minor launch has named so far */
+    uint64_t newborn_limit; /* bytes of them that a launch takes as named */
 };
 
 /* Returns false when out of memory. */
@@ -83,6 +85,10 @@ void ts_ledger_flush(struct ts_ledger *ledger);
 
 /* ---- Launches: name what it uses, close, and submit once all of that is mapped ---- */
 
+/* The open launch is one step of a library's routine. If it names only one tensor, and that is
+ * within its window, it is no tick, unless it follows a birth: such routines work through pointer
+ * arrays in a workspace for any number of launches. */
+void ts_ledger_open_minor_launch(struct ts_ledger *ledger);
 /* A value found among a kernel's arguments. One that points into dead space is stale. */
 void ts_ledger_name_pointer(struct ts_ledger *ledger, struct ts_region *region, uint64_t address);
 /* A range that will certainly be touched. It is clipped to the joined regions. */

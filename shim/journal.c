@@ -1,6 +1,7 @@
 #include "shim/journal.h"
 
 #include "policy/hash.h"
+#include "shim/hot.h"
 #include "shim/recorder.h"
 #include "shim/registry.h"
 #include "shim/tables.h"
@@ -12,14 +13,15 @@
 /* The newest entries are never thinned, as they nearly always hold the whole window. */
 #define KEPT_WHOLE 512
 #define BIRTH_SLOT_BITS 14
-#define YOUNG_SLOT_BITS 10
+#define YOUNG_SLOT_BITS 8
 /* Dozing needs this share of the capacity to be spare, as the first allocation after it can evict
  * nothing. */
 #define SPARE_DIVISOR 8
 /* With half of it spare, this many entries without an allocation are enough. */
 #define BRIEF_CALM 4096
 
-struct ts_journal ts_journal;
+static struct ts_entry all_entries[TS_JOURNAL_ENTRIES];
+TS_HOT_DATA struct ts_journal ts_journal = {.entries = all_entries};
 
 static bool has_grown; /* since the journal was last full */
 static uint64_t replayed_reserved;
@@ -45,6 +47,9 @@ static void replay(const struct ts_entry *entry)
     case TS_ENTRY_USE:
         if ((block = ts_registry_find(entry->address)))
             ts_block_name(block, (struct ts_span){entry->address, (uint64_t)entry->bytes});
+        break;
+    case TS_ENTRY_MINOR:
+        ts_ledger_open_minor_launch(the_ledger());
         break;
     case TS_ENTRY_LAUNCH:
         ts_blocks_close_launch(the_ledger());
@@ -151,7 +156,7 @@ static void grow_up(struct ts_entry *birth)
     *birth = (struct ts_entry){0};
 }
 
-void ts_journal_add_life(enum ts_entry_kind kind, uint64_t address, int64_t bytes)
+TS_HOT void ts_journal_add_life(enum ts_entry_kind kind, uint64_t address, int64_t bytes)
 {
     struct ts_entry *slot = &young[ts_hash(address, YOUNG_SLOT_BITS)];
 

@@ -18,6 +18,7 @@
 
 enum ts_entry_kind {
     TS_ENTRY_USE,     /* a pointer (no bytes) or a range */
+    TS_ENTRY_MINOR,   /* the next launch is a minor one */
     TS_ENTRY_LAUNCH,  /* the uses since the last one were a launch's */
     TS_ENTRY_TENSOR,  /* a birth or, with negative bytes, a death */
     TS_ENTRY_POOLED,  /* the same, in a pool of ours */
@@ -38,7 +39,7 @@ struct ts_journal {
     /* Work that took the short cut, and so has no ticket, and is still being submitted. A fence on
      * the whole context covers it only once this is 0. Lowered without the lock. */
     atomic_uint submitting;
-    struct ts_entry entries[TS_JOURNAL_ENTRIES];
+    struct ts_entry *entries; /* TS_JOURNAL_ENTRIES of them */
 };
 
 extern struct ts_journal ts_journal;

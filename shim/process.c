@@ -1,6 +1,7 @@
 /* The life cycle: starting at first use, fork and exit. */
 #include "shim/process.h"
 
+#include "shim/hot.h"
 #include "shim/message.h"
 #include "shim/mover.h"
 #include "shim/recorder.h"
@@ -12,9 +13,9 @@
 #define EXIT_BAD_SETTING 2
 
 /* Critical sections are short and a launch is among the contenders, so spin before sleeping. */
-struct ts_process ts_process = {.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
+TS_HOT_DATA struct ts_process ts_process = {.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
 
-static _Atomic enum { UNSTARTED, RUNNING, STANDING_ASIDE } phase;
+TS_HOT_DATA static _Atomic enum { UNSTARTED, RUNNING, STANDING_ASIDE } phase;
 static pid_t started_in;
 static __thread bool inside __attribute__((tls_model("initial-exec")));
 
@@ -86,7 +87,7 @@ static void start(void)
     ts_shield_lower(shield);
 }
 
-bool ts_enter_if_started(void)
+TS_HOT bool ts_enter_if_started(void)
 {
     if (inside || atomic_load_explicit(&phase, memory_order_acquire) != RUNNING)
         return false;
@@ -94,7 +95,7 @@ bool ts_enter_if_started(void)
     return true;
 }
 
-bool ts_enter(void)
+TS_HOT bool ts_enter(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
@@ -106,7 +107,7 @@ bool ts_enter(void)
     return ts_enter_if_started();
 }
 
-void ts_leave(void)
+TS_HOT void ts_leave(void)
 {
     ts_room_end_promise();
     inside = false;

@@ -2,6 +2,7 @@
 #include "shim/recorder.h"
 
 #include "config/values.h"
+#include "shim/hot.h"
 #include "shim/message.h"
 #include "shim/recorder_events.h"
 #include "shim/recorder_files.h"
@@ -18,10 +19,10 @@
 #define EXIT_PATIENCE_S 2
 
 /* Read without the lock, on every launch. */
-static _Atomic bool running; /* changes under the lock */
-static _Atomic bool fully;   /* likewise */
-static _Atomic bool asleep;  /* whoever clears it posts `wakeup` */
-static _Atomic uint64_t launches, other_work;
+TS_HOT_DATA static _Atomic bool running; /* changes under the lock */
+TS_HOT_DATA static _Atomic bool fully;   /* likewise */
+TS_HOT_DATA static _Atomic bool asleep;  /* whoever clears it posts `wakeup` */
+TS_HOT_DATA static _Atomic uint64_t launches, other_work;
 
 /* A leaf: held for no file operation, and for no message. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -102,7 +103,7 @@ void ts_recorder_keep(struct ts_trace_record *record)
     errno = saved_errno;
 }
 
-void ts_recorder_count_work(bool is_kernel)
+TS_HOT void ts_recorder_count_work(bool is_kernel)
 {
     if (!running)
         return;
@@ -110,7 +111,7 @@ void ts_recorder_count_work(bool is_kernel)
     wake();
 }
 
-bool ts_recording_fully(void)
+TS_HOT bool ts_recording_fully(void)
 {
     return atomic_load_explicit(&fully, memory_order_relaxed);
 }

@@ -1,5 +1,6 @@
 #include "shim/recorder_events.h"
 
+#include "shim/hot.h"
 #include "shim/recorder.h"
 #include "shim/thread.h"
 
@@ -76,8 +77,8 @@ void ts_record_wait(int device, uint64_t started)
     KEEP(TS_RECORD_WAIT, .device = device, .duration_ns = since(started));
 }
 
-void ts_record_work(int device, const void *stream, bool is_kernel, const struct ts_span *uses,
-                    size_t count)
+TS_HOT void ts_record_work(int device, const void *stream, bool is_kernel,
+                           const struct ts_span *uses, size_t count)
 {
     ts_recorder_count_work(is_kernel);
     if (ts_recording_fully())

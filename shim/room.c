@@ -1,6 +1,7 @@
 #include "shim/room.h"
 
 #include "shim/budget.h"
+#include "shim/hot.h"
 #include "shim/journal.h"
 #include "shim/mover.h"
 #include "shim/rebalance.h"
@@ -37,7 +38,7 @@ void ts_room_end_promise_locked(void)
     set_promise(NULL, 0, 0);
 }
 
-void ts_room_end_promise(void)
+TS_HOT void ts_room_end_promise(void)
 {
     if (!promise.device)
         return;

@@ -1,6 +1,7 @@
 #include "shim/segment.h"
 
 #include "shim/capture.h"
+#include "shim/hot.h"
 #include "shim/journal.h"
 #include "shim/place.h"
 #include "shim/recorder.h"
@@ -32,7 +33,7 @@ void ts_segment_destroy(struct ts_block *segment)
     ts_block_destroy(segment);
 }
 
-void ts_segment_note(struct ts_block *segment, uint64_t address, int64_t bytes)
+TS_HOT void ts_segment_note(struct ts_block *segment, uint64_t address, int64_t bytes)
 {
     if (!ts_journal.context) {
         ts_tensors_apply_pooled(address, bytes);

@@ -85,6 +85,7 @@ struct ts_work {
     const struct ts_span *arguments;
     size_t argument_count;
     bool is_kernel;
+    bool is_minor;          /* it comes from inside a linear algebra library */
     bool arguments_unknown; /* the kernel may touch anything */
 
     const struct ts_copy *copies;

@@ -1,5 +1,6 @@
 #include "shim/short_cut.h"
 
+#include "shim/hot.h"
 #include "shim/journal.h"
 #include "shim/registry.h"
 #include "shim/tickets.h"
@@ -24,6 +25,8 @@ static void journal_range(struct ts_span range)
 
 static void journal_work(const struct ts_work *work)
 {
+    if (work->is_minor)
+        ts_journal_add(TS_ENTRY_MINOR, 0, 0);
     for (size_t i = 0; i < work->argument_count; i++)
         journal_pointers(work->arguments[i]);
     for (size_t i = 0; i < work->copy_count; i++) {
@@ -59,7 +62,7 @@ bool ts_short_cut_check(void)
     return true;
 }
 
-bool ts_work_begin_unread(struct ts_work *work)
+TS_HOT bool ts_work_begin_unread(struct ts_work *work)
 {
     if (atomic_load_explicit(&ts_journal.dozing, memory_order_relaxed) != work->origin.context)
         return false;
@@ -72,7 +75,7 @@ bool ts_work_begin_unread(struct ts_work *work)
     return work->took_short_cut;
 }
 
-void ts_short_cut_end(void)
+TS_HOT void ts_short_cut_end(void)
 {
     atomic_fetch_sub_explicit(&ts_journal.submitting, 1, memory_order_release);
 }

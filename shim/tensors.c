@@ -1,6 +1,7 @@
 #include "shim/tensors.h"
 
 #include "shim/capture.h"
+#include "shim/hot.h"
 #include "shim/journal.h"
 #include "shim/message.h"
 #include "shim/recorder.h"
@@ -138,9 +139,10 @@ void ts_tensors_leave(struct ts_block *block)
     block->has_tensors = block->is_borrowed = false;
 }
 
-void ts_tensor_event(int device, uint64_t address, int64_t bytes, uint64_t live, uint64_t reserved)
+TS_HOT void ts_tensor_event(int device, uint64_t address, int64_t bytes, uint64_t live,
+                            uint64_t reserved)
 {
-    static uint64_t sums[TS_MAX_DEVICES];
+    TS_HOT_DATA static uint64_t sums[TS_MAX_DEVICES];
 
     ts_lock();
     ts_process.sees_tensors = true;

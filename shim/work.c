@@ -2,6 +2,7 @@
 #include "policy/array.h"
 #include "shim/access.h"
 #include "shim/capture.h"
+#include "shim/hot.h"
 #include "shim/journal.h"
 #include "shim/message.h"
 #include "shim/mover.h"
@@ -55,6 +56,8 @@ static void name(void *argument, struct ts_block *block, struct ts_span use)
 
 static void name_all(struct ts_pass *pass, const struct ts_work *work)
 {
+    if (work->is_minor)
+        ts_ledger_open_minor_launch(&pass->devices[0]->planner.ledger);
     pass->out_of_memory |= !ts_uses_visit(work, name, pass);
     if (!work->arguments_unknown &&
         !(ts_process.missed_a_block && (work->is_kernel || work->graph)))
@@ -274,7 +277,7 @@ static void end_short_cut(const struct ts_work *work, bool submitted)
     }
 }
 
-void ts_work_end(struct ts_work *work, bool submitted)
+TS_HOT void ts_work_end(struct ts_work *work, bool submitted)
 {
     struct ts_pass *pass = work->pass;
 

@@ -1,6 +1,7 @@
 #include "hooks/cuda/hook.h"
+#include "shim/hot.h"
 
-struct ts_library ts_cuda_library = {.soname = "libcuda.so.1"};
+TS_HOT_DATA struct ts_library ts_cuda_library = {.soname = "libcuda.so.1"};
 
 #define DEFINE_IMPORT(name, parameters) \
     TS_SYMBOL(, ts_import_##name, &ts_cuda_library, #name, NULL);

@@ -1,6 +1,8 @@
 #include "hooks/cuda/hook.h"
+#include "policy/hash.h"
+#include "shim/hot.h"
 
-static atomic_uint contexts_ended;
+TS_HOT_DATA static atomic_uint contexts_ended;
 
 /* Saves a driver call on each launch. */
 static TS_THREAD_LOCAL struct {
@@ -18,7 +20,7 @@ static int current_device(void)
     return device;
 }
 
-bool ts_cuda_origin(struct ts_origin *origin)
+TS_HOT bool ts_cuda_origin(struct ts_origin *origin)
 {
     /* Without TS_CU, whose guard against cancellation every launch would pay for. */
     ts_cuCtxGetCurrent_fn *get_current = ts_symbol_exported(&ts_import_cuCtxGetCurrent);
@@ -51,7 +53,7 @@ int ts_cuda_device_of(CUcontext context)
     return device;
 }
 
-bool ts_cuda_stream_origin(CUstream stream, struct ts_origin *origin)
+TS_HOT bool ts_cuda_stream_origin(CUstream stream, struct ts_origin *origin)
 {
     enum { SLOT_BITS = 3 };
     /* Streams that were found to be of the current context. */
@@ -67,8 +69,7 @@ bool ts_cuda_stream_origin(CUstream stream, struct ts_origin *origin)
         return has_current;
 
     unsigned ended = atomic_load_explicit(&contexts_ended, memory_order_relaxed);
-    struct known_stream *slot =
-        &known[(uintptr_t)stream * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS)];
+    struct known_stream *slot = &known[ts_hash((uintptr_t)stream, SLOT_BITS)];
 
     if (has_current && slot->stream == stream && slot->context == origin->context &&
         slot->contexts_ended == ended)

@@ -10,6 +10,7 @@
 #ifndef TS_HOOKS_CUDA_HOOK_H
 #define TS_HOOKS_CUDA_HOOK_H
 
+#include "hooks/callers.h"
 #include "hooks/cuda/driver.h"
 #include "hooks/unwind.h"
 #include "shim/shim.h"
@@ -92,6 +93,7 @@ extern TS_HIDDEN TS_THREAD_LOCAL CUresult ts_cuda_last_failure;
 #define TS_CUDA_SUBMIT(work, call)                                                            \
     ({                                                                                        \
         CUresult submitted_;                                                                  \
+        (work)->is_minor = ts_is_algebra_code(ts_hook_caller);                                \
         do {                                                                                  \
             enum ts_status begun_ = ts_work_begin(work);                                      \
             if (begun_ != TS_OK) {                                                            \

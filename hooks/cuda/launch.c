@@ -1,7 +1,10 @@
 /* Kernel launches. Their arguments tell the shim what the kernel may touch. */
 #include "hooks/cuda/arguments.h"
+#include "shim/hot.h"
 
 #define LAUNCH_HOOK(name, signature, arguments, stream, extra)                               \
+    TS_HOT TS_EXPORT CUresult name signature;                                                \
+    TS_HOT TS_CUDA_BODY(name, signature);                                                    \
     TS_CUDA_STREAM_HOOK(name, _ptsz, signature, arguments)                                   \
     {                                                                                        \
         struct ts_work work;                                                                 \

@@ -1,6 +1,7 @@
 /* Tensor lifetimes. PyTorch's allocators report each birth and death to
  * c10::reportMemoryUsageToProfiler in libc10.so, under their own lock. */
 #include "hooks/symbol.h"
+#include "shim/hot.h"
 #include "shim/shim.h"
 
 #define REPORT_NAME "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
@@ -25,7 +26,7 @@ TS_SYMBOL(static, report_symbol, &c10, REPORT_NAME, ts_torch_report);
  * dependencies come first. The name is for a caller that reached us by a tail call. */
 static report_fn *real_report(const void *caller)
 {
-    static report_fn *_Atomic known;
+    TS_HOT_DATA static report_fn *_Atomic known;
     report_fn *real = atomic_load_explicit(&known, memory_order_acquire);
 
     if (real)
@@ -40,8 +41,8 @@ static report_fn *real_report(const void *caller)
     return real;
 }
 
-void ts_torch_report(void *address, int64_t bytes, size_t total_allocated, size_t total_reserved,
-                     struct device device)
+TS_HOT void ts_torch_report(void *address, int64_t bytes, size_t total_allocated,
+                            size_t total_reserved, struct device device)
 {
     if (device.type == DEVICE_TYPE_CUDA && device.index >= 0 && device.index < TS_MAX_DEVICES &&
         bytes != 0 && ts_enter_if_started()) {

@@ -353,9 +353,9 @@ static void back_with(CUdeviceptr address, CUmemLocationType type)
     assert_cuda(grant(address, GRANULE, 0));
 }
 
-TEST_CASE(unmapped_memory_can_be_captured_and_read_back_but_not_instantiated)
+TEST_CASE(a_copy_of_unmapped_memory_can_be_read_back_but_not_instantiated)
 {
-    CUdeviceptr address = new_reservation(GRANULE);
+    CUdeviceptr address = new_mapped(CU_MEM_LOCATION_TYPE_DEVICE);
     CUgraphExec executable;
     CUDA_MEMCPY3D copy;
 
@@ -364,6 +364,7 @@ TEST_CASE(unmapped_memory_can_be_captured_and_read_back_but_not_instantiated)
     assert_cuda(cuMemcpyDtoDAsync_v2(WORD(0), address, 4, stream));
     CUgraph graph = capture_end(stream);
 
+    assert_cuda(cuMemUnmap(address, GRANULE));
     assert_cuda(cuGraphMemcpyNodeGetParams(node_of(graph, 1, CU_GRAPH_NODE_TYPE_MEMCPY), &copy));
     assert_int_equal(copy.srcDevice + copy.srcXInBytes, address);
     assert_refused(cuGraphInstantiateWithFlags(&executable, graph, 0), INVALID_VALUE);
@@ -598,7 +599,7 @@ int main(void)
         DEVICE_TEST(one_form_serves_any_kind_of_node),
         DEVICE_TEST(clones_and_children_outlive_their_source),
         DEVICE_TEST(an_update_is_whole_or_nothing_and_keeps_the_first_graphs_nodes),
-        DEVICE_TEST(unmapped_memory_can_be_captured_and_read_back_but_not_instantiated),
+        DEVICE_TEST(a_copy_of_unmapped_memory_can_be_read_back_but_not_instantiated),
         DEVICE_TEST(a_copy_node_follows_its_address_and_can_still_be_edited_and_updated),
         DEVICE_TEST(every_call_that_takes_a_copy_refuses_unmapped_memory),
         DEVICE_TEST(a_graph_allocates_and_frees_at_each_launch),

@@ -71,6 +71,14 @@ PAGING_CASE(a_job_with_room_to_spare_is_not_read_and_can_still_run_short)
     }
 }
 
+PAGING_CASE(a_librarys_launches_on_its_workspace_alone_do_not_count)
+{
+    run_right(child, REACH("library_routine", "0"), STRINGS("TIERSHIM_STRESS=1"));
+    run_right(child, REACH("library_routine", "0"), NULL);
+    run_paged(child, REACH("library_routine", "1"), NULL);
+    assert_said(child, "TIERSHIM_MODE=safe", 1);
+}
+
 PAGING_CASE(a_stale_pointer_loads_nothing)
 {
     run_with_victim_paged_out(child, REACH("stale_pointer"));
@@ -141,6 +149,7 @@ int main(void)
         PAGING_TEST(births_and_deaths_outlast_the_thinning_of_the_journal),
         PAGING_TEST(the_window_outlasts_the_thinning_of_the_journal),
         PAGING_TEST(a_job_with_room_to_spare_is_not_read_and_can_still_run_short),
+        PAGING_TEST(a_librarys_launches_on_its_workspace_alone_do_not_count),
         PAGING_TEST(a_stale_pointer_loads_nothing),
         PAGING_TEST(reports_that_do_not_add_up_end_dropping),
         PAGING_TEST(a_block_without_tensors_stays_put_among_those_with),

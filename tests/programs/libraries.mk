@@ -1,4 +1,4 @@
-# Stand-ins for libibverbs, libcufile and libnccl, and a library that links to them.
+# Stand-ins for libibverbs, libcufile, libnccl and libcublas, and a library that links to them.
 
 LIBRARIES_SOURCE := tests/programs/libraries
 LIBRARIES_OBJECT := $(BUILD)/obj/$(LIBRARIES_SOURCE)
@@ -16,6 +16,8 @@ $(LIBRARIES)/libcufile.so.0: $(LIBRARIES_OBJECT)/cufile.o
 $(LIBRARIES)/libnccl.so.2 $(LIBRARIES)/libnccl-copy.so.2: $(LIBRARIES_OBJECT)/nccl.o \
                                                           $(BUILD)/emu/libcuda.so.1
 	$(stand_in)
+$(LIBRARIES)/libcublas.so.13: $(LIBRARIES_OBJECT)/cublas.o $(BUILD)/emu/libcuda.so.1
+	$(stand_in)
 $(LIBRARIES)/libclient.so: $(LIBRARIES_OBJECT)/client.o $(LIBRARIES)/libibverbs.so.1 \
                            $(LIBRARIES)/libcufile.so.0 $(LIBRARIES)/libnccl.so.2
 	$(stand_in)
@@ -25,6 +27,8 @@ $(LIBRARIES)/libclient-copy.so: $(LIBRARIES_OBJECT)/client.o $(LIBRARIES)/libibv
 
 $(BUILD)/tests/programs/escapes $(BUILD)/tests/programs/collectives: \
     $(LIBRARIES_OBJECT)/load.o | $(LIBRARIES)/libclient.so $(LIBRARIES)/libclient-copy.so
+
+$(BUILD)/tests/programs/reach: $(LIBRARIES_OBJECT)/load.o | $(LIBRARIES)/libcublas.so.13
 
 # It also talks to its own socket directly.
 $(BUILD)/tests/programs/ipc: $(BUILD)/obj/shim/channel.o $(BUILD)/obj/shim/thread.o

@@ -1,5 +1,6 @@
 /* Scenarios: the ways a program reaches memory that may have been paged out or dropped. */
 #include "tests/programs/common/scenario.h"
+#include "tests/programs/libraries/libraries.h"
 
 enum { RESULT_BYTES = 4096 };
 
@@ -138,6 +139,24 @@ static void short_after_a_doze(void)
     observe("victim", victim);
     read_back(victim);
     read_back(pushed_out);
+}
+
+/* As a batched triangular solve: many launches that are given a workspace, and reach the operands
+ * through it. Argument: 1 if they are given another tensor too. */
+static void library_routine(void)
+{
+    framework_start();
+    struct tensor victim = filled_tensor(VICTIM_BYTES), table = hidden_table(victim);
+    struct tensor workspace = filled_tensor(TICKER_BYTES), other = filled_tensor(TICKER_BYTES);
+    uint64_t salt = 1, given = argument(0) ? other.address : 0;
+
+    workspace.words = WORDS(RESULT_BYTES);
+    touch(victim);
+    LOOK_UP(load_library("libcublas.so.13"), blas_routine)
+    (blend_indirect_function(), 40,
+     (void *[]){&workspace.address, &workspace.words, &table.address, &table.words, &salt, &given});
+    read_in_a_crowd(table);
+    read_back(workspace);
 }
 
 static void stale_pointer(void)
@@ -335,12 +354,19 @@ static void graph(void)
 int main(int argc, char **argv)
 {
     const struct scenario scenarios[] = {
-        SCENARIO(hidden_use),      SCENARIO(uploaded_table),
-        SCENARIO(use_after_death), SCENARIO(short_after_a_long_fit),
-        SCENARIO(stale_pointer),   SCENARIO(missed_birth),
-        SCENARIO(library_block),   SCENARIO(escape),
-        SCENARIO(copies),          SCENARIO(queries),
-        SCENARIO(graph),           SCENARIO(short_after_a_doze),
+        SCENARIO(hidden_use),
+        SCENARIO(uploaded_table),
+        SCENARIO(use_after_death),
+        SCENARIO(short_after_a_long_fit),
+        SCENARIO(stale_pointer),
+        SCENARIO(missed_birth),
+        SCENARIO(library_block),
+        SCENARIO(escape),
+        SCENARIO(copies),
+        SCENARIO(queries),
+        SCENARIO(graph),
+        SCENARIO(library_routine),
+        SCENARIO(short_after_a_doze),
     };
 
     return scenario_main(argc, argv, scenarios, COUNT(scenarios));

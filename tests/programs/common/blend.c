@@ -207,6 +207,11 @@ void blend_many(CUstream stream, struct blend_pairs pairs)
     gpu_launch(kernels()->many, stream, (void *[]){&pairs});
 }
 
+CUfunction blend_indirect_function(void)
+{
+    return kernels()->indirect;
+}
+
 void blend_indirect_naming(CUstream stream, struct tensor out, struct tensor table, uint64_t salt,
                            CUdeviceptr unused)
 {

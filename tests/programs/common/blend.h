@@ -33,6 +33,9 @@ void blend_indirect(CUstream stream, struct tensor out, struct tensor table, uin
 void blend_indirect_naming(CUstream stream, struct tensor out, struct tensor table, uint64_t salt,
                            CUdeviceptr unused);
 
+/* blend_indirect_naming's kernel. It takes out's address and words, table's, salt and one more. */
+CUfunction blend_indirect_function(void);
+
 /* What each kernel does with one input, on host memory. */
 void blend_words(uint64_t *out, uint64_t out_words, enum blend_mode mode, const uint64_t *in,
                  uint64_t in_words, uint64_t salt);

@@ -83,6 +83,9 @@ ncclComm_t nccl_connect(struct nccl_settings settings);
 CUdeviceptr nccl_allocate(size_t bytes);
 CUmemGenericAllocationHandle nccl_create(size_t bytes);
 
+/* libcublas: one call that launches a kernel many times. */
+void blas_routine(CUfunction kernel, unsigned launches, void **parameters);
+
 #define NCCL_PAIR const void *from, void *to, size_t count, ncclDataType_t type
 #define NCCL_TAIL ncclComm_t communicator, CUstream stream
 
