@@ -14,6 +14,8 @@ struct ts_capture *ts_captures;
 static struct ts_capture *open_capture; /* set while ts_process.captures is */
 static unsigned whole_context_calls;    /* under way, by threads that drive no device */
 static pthread_cond_t calls_ended = PTHREAD_COND_INITIALIZER;
+/* Begun by this thread, and not ended by it. Too high a count only keeps it from waiting. */
+static __thread unsigned own_captures __attribute__((tls_model("initial-exec")));
 
 static void release(struct ts_capture *capture)
 {
@@ -82,6 +84,7 @@ struct ts_capture *ts_capture_begin(void)
         else
             end_one();
     }
+    own_captures += capture != NULL;
     ts_unlock();
     return capture;
 }
@@ -89,8 +92,18 @@ struct ts_capture *ts_capture_begin(void)
 void ts_capture_end(void)
 {
     ts_lock();
+    own_captures -= own_captures > 0;
     end_one();
     ts_unlock();
+}
+
+bool ts_capture_outwait(uint64_t deadline)
+{
+    if (!ts_process.captures || own_captures)
+        return false;
+    while (ts_process.captures && ts_now() < deadline)
+        ts_wait(&calls_ended, &ts_process.lock, POLL);
+    return ts_now() < deadline;
 }
 
 void ts_capture_release(struct ts_capture *capture)

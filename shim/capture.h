@@ -24,6 +24,10 @@ extern struct ts_capture *ts_captures;
 /* The block was named by captured work, or saw a birth or death, while a capture is open. */
 void ts_capture_note(struct ts_block *block);
 
+/* Mapped pieces cannot move while a capture is open, so a call that lacks room waits here for those
+ * of other threads to end. Returns whether it is worth trying again. Not for a driver. Unlocks. */
+bool ts_capture_outwait(uint64_t deadline);
+
 /* Waits for all work of a context that has used the device. Not for its driver. Unlocks. */
 enum ts_status ts_wait_for_context(struct ts_device *device, void *context);
 /* ts_fence_context, or TS_PENDING while a capture is open. Unlocks. */

@@ -1,6 +1,7 @@
 #include "shim/room.h"
 
 #include "shim/budget.h"
+#include "shim/capture.h"
 #include "shim/hot.h"
 #include "shim/journal.h"
 #include "shim/mover.h"
@@ -113,31 +114,47 @@ enum ts_status ts_room_for_vendor(struct ts_device *device, uint64_t bytes, bool
     return status;
 }
 
+/* TS_PENDING: nothing could be given back now. */
+static enum ts_status give_back(struct ts_device *device, uint64_t bytes)
+{
+    uint64_t of_limit = promise.device == device ? promise.of_limit : 0;
+    uint64_t guess = ts_max(TS_GRANULE_BYTES, ts_min(LARGEST_GUESS, device->reserve));
+    enum ts_status status = TS_FULL;
+
+    ts_mover_take_over(device);
+    ts_device_measure(device);
+
+    /* What is free now was not enough, whatever the call asked for. */
+    uint64_t before = device->frame_bytes;
+    uint64_t wanted = ts_max(bytes, device->ceiling - before + ts_min(guess, before));
+
+    if (wanted <= device->ceiling) {
+        set_promise(device, of_limit, wanted);
+        status = shrink_to_capacity(device) == TS_PENDING ? TS_PENDING : TS_FULL;
+        if (device->frame_bytes < before)
+            status = TS_OK;
+    }
+    ts_mover_hand_back(device);
+    return status;
+}
+
 bool ts_make_room(const struct ts_origin *origin, uint64_t bytes)
 {
-    bool made = false;
+    uint64_t deadline = ts_now() + TS_LONG_STALL;
+    enum ts_status status = TS_FULL;
 
     ts_lock();
     struct ts_device *device = ts_device_find(origin->vendor, origin->device);
 
-    if (device && device->frame_bytes && !device->lost) {
-        uint64_t of_limit = promise.device == device ? promise.of_limit : 0;
-        uint64_t guess = ts_max(TS_GRANULE_BYTES, ts_min(LARGEST_GUESS, device->reserve));
+    while (device && device->frame_bytes && !device->lost) {
+        bool met_capture = ts_process.captures;
 
-        ts_mover_take_over(device);
-        ts_device_measure(device);
-
-        /* What is free now was not enough, whatever the call asked for. */
-        uint64_t before = device->frame_bytes;
-        uint64_t wanted = ts_max(bytes, device->ceiling - before + ts_min(guess, before));
-
-        if (wanted <= device->ceiling) {
-            set_promise(device, of_limit, wanted);
-            shrink_to_capacity(device);
-            made = device->frame_bytes < before;
-        }
-        ts_mover_hand_back(device);
+        if ((status = give_back(device, bytes)) != TS_PENDING)
+            break;
+        /* One that has ended since may be why nothing moved. */
+        if (!ts_capture_outwait(deadline) && (!met_capture || ts_process.captures))
+            break;
     }
     ts_unlock();
-    return made;
+    return status == TS_OK;
 }

@@ -25,6 +25,12 @@ PAGING_CASE(a_graph_larger_than_the_device_runs_partly_in_place)
     assert_true(child_log_number(child, "/in_place/bytes") > 0);
 }
 
+PAGING_CASE(room_for_the_driver_is_made_once_another_threads_capture_has_ended)
+{
+    run_right(child, GRAPHS("room_beside_capture"), STRINGS("TIERSHIM_MODE=safe"));
+    assert_true(child_moved(child, "hbm", "host") > 0);
+}
+
 PAGING_CASE(graphs_that_fit_one_at_a_time_are_paged)
 {
     run_right(child, GRAPHS("rings", "2", "5"), NULL);
@@ -160,6 +166,7 @@ int main(void)
         PAGING_TEST(a_replay_loads_what_was_paged_out),
         PAGING_TEST(a_job_with_graphs_that_fits_moves_nothing),
         PAGING_TEST(a_graph_larger_than_the_device_runs_partly_in_place),
+        PAGING_TEST(room_for_the_driver_is_made_once_another_threads_capture_has_ended),
         PAGING_TEST(graphs_that_fit_one_at_a_time_are_paged),
         PAGING_TEST(a_long_capture_survives_the_moves_that_are_due),
         PAGING_TEST(copies_count_at_each_replay_and_not_at_capture),

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { RESULT_BYTES = 4096, REPLAYS = 3 };
 
@@ -336,6 +337,36 @@ static void during_capture(void)
     read_back(out);
 }
 
+static void *capture_for_a_while(void *begun)
+{
+    gpu_open(0);
+    CHECK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    pthread_barrier_wait(begun);
+    usleep(200000);
+    CHECK(cuGraphDestroy(capture_end(stream)));
+    return NULL;
+}
+
+/* The driver needs memory of its own while another thread captures, and the device is full. */
+static void room_beside_capture(void)
+{
+    const CUDA_ARRAY_DESCRIPTOR shape = {4096, 4096, CU_AD_FORMAT_UNSIGNED_INT8, 1};
+    struct tensor blocks[] = {filled_block(28 * MIB), filled_block(28 * MIB)};
+    pthread_barrier_t begun;
+    pthread_t thread;
+    CUarray array;
+
+    CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    pthread_barrier_init(&begun, NULL, 2);
+    if (pthread_create(&thread, NULL, capture_for_a_while, &begun))
+        die(EXIT_FAILURE, "cannot start a thread");
+    pthread_barrier_wait(&begun);
+    CHECK(cuArrayCreate_v2(&array, &shape));
+    pthread_join(thread, NULL);
+    read_back(blocks[0]);
+    read_back(blocks[1]);
+}
+
 /* Argument: 0 if the capture is spoilt, and 1 if its stream is destroyed. */
 static void failed_capture(void)
 {
@@ -519,6 +550,7 @@ int main(int argc, char **argv)
         SCENARIO(descendant),
         SCENARIO(destroyed),
         SCENARIO(during_capture),
+        SCENARIO(room_beside_capture),
         SCENARIO(failed_capture),
         SCENARIO(update),
         SCENARIO(built),
