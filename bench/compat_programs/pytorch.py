@@ -1,6 +1,7 @@
 """What the PyTorch programs share: deterministic kernels, a model, and its training step."""
 
 import hashlib
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -10,14 +11,21 @@ from transformers import LlamaConfig, LlamaForCausalLM
 from session import CHECKED_STEPS, TINY, Session
 
 DEVICE = "cpu" if TINY else "cuda"
-BATCH, LENGTH, VOCABULARY = (2, 32, 256) if TINY else (4, 1024, 32000)
+# The usual model has the layers of a 1B one, and keeps the GPU busy. With --narrow the CPU sets
+# the pace, unless graphs are used.
+if TINY:
+    BATCH, LENGTH, VOCABULARY, WIDTH, LAYERS = 2, 32, 256, 64, 2
+elif "--narrow" in sys.argv[1:]:
+    BATCH, LENGTH, VOCABULARY, WIDTH, LAYERS = 4, 1024, 32000, 1024, 8
+else:
+    BATCH, LENGTH, VOCABULARY, WIDTH, LAYERS = 8, 2048, 8192, 2048, 3
 LEARNING_RATE = 1e-4
 SHAPE: dict[str, Any] = {
     "vocab_size": VOCABULARY,
-    "hidden_size": 64 if TINY else 1024,
-    "intermediate_size": 128 if TINY else 2816,
-    "num_hidden_layers": 2 if TINY else 8,
-    "num_attention_heads": 4 if TINY else 16,
+    "hidden_size": WIDTH,
+    "intermediate_size": WIDTH * 11 // 4,
+    "num_hidden_layers": LAYERS,
+    "num_attention_heads": 4 if TINY else WIDTH // 64,
     "num_key_value_heads": 2 if TINY else 4,
     "tie_word_embeddings": True,
     "attn_implementation": "sdpa",

@@ -22,7 +22,7 @@ import pytorch
 from session import TINY, Session
 
 SAVED_STEP, REPORTED_STEP = 3, 7
-EXPERTS: dict[str, Any] = {"num_local_experts": 8, "intermediate_size": 32 if TINY else 1024}
+EXPERTS: dict[str, Any] = {"num_local_experts": 8, "intermediate_size": pytorch.WIDTH}
 
 
 def dataset(batches: int, seed: int) -> Any:
