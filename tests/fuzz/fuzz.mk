@@ -11,6 +11,10 @@ $(BUILD)/settings: $(call objects,tests/fuzz/settings.c tests/support/settings_i
                    $(CONFIG_OBJECTS) $(call objects,policy/rules.c)
 	$(CC) $(TS_LDFLAGS) $^ $(INIH) -o $@
 
+# Tracing the comparisons that work out each suggestion would take most of the run.
+$(call objects,config/guess.c config/text.c): \
+    TS_CFLAGS += $(if $(findstring fuzzer,$(SANITIZE)),-fno-sanitize-coverage=trace-cmp)
+
 fuzz:
 	@$(FUZZ_CC) -fsanitize=fuzzer -fsyntax-only -x c /dev/null >/dev/null 2>&1 || { \
 	    echo "make fuzz needs clang with libFuzzer (Debian: clang and libclang-rt-dev)." \
