@@ -96,6 +96,10 @@ static enum ts_status place_for_life(struct ts_device *device, const struct ts_o
         if (room == TS_OK || (room == TS_PENDING && is_small))
             return TS_PASS;
     }
+    if (is_small && device->vendor_bytes + order->bytes > device->limit)
+        ts_warn_once("allocations of up to %s never spill, and they fill the limit of device %d: "
+                     "set TIERSHIM_MANAGE_ABOVE lower",
+                     ts_size_text(ts_process.config.rules.manage_above).text, device->ordinal);
     return TS_FULL;
 }
 

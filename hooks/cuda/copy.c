@@ -2,6 +2,8 @@
 #include "hooks/cuda/copy.h"
 
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 struct extent {
     uint64_t width, rows, layers; /* width in bytes */
@@ -20,6 +22,16 @@ struct end {
 #define UNIFIED(pointer) END(UNIFIED, pointer)
 #define ARRAY END(ARRAY, 0)
 
+/* The kernel fetches the new signal mask before it finds that it cannot do what is asked. */
+static bool is_readable(uint64_t address)
+{
+    enum { NO_SUCH_ACTION = -1, MASK_BYTES = 8 };
+
+    return syscall(SYS_rt_sigprocmask, NO_SUCH_ACTION, address / MASK_BYTES * MASK_BYTES, NULL,
+                   MASK_BYTES) == 0 ||
+           errno != EFAULT;
+}
+
 /* The shim may read a source that is called TS_TIER_CPU, so only what the CPU can read is. */
 static enum ts_tier locate(uint64_t address, enum ts_tier fallback)
 {
@@ -35,8 +47,9 @@ static enum ts_tier locate(uint64_t address, enum ts_tier fallback)
         return TS_TIER_HBM;
     if (TS_CU(cuPointerGetAttributes, 3, asked, answers, address) != CUDA_SUCCESS)
         return fallback;
-    if (type == 0) /* unknown to the driver: ordinary memory */
-        return TS_TIER_CPU;
+    /* Ordinary memory is unknown to the driver, and so is a graph's before its first launch. */
+    if (type == 0)
+        return fallback == TS_TIER_CPU || is_readable(address) ? TS_TIER_CPU : TS_TIER_HBM;
     if (type != CU_MEMORYTYPE_HOST)
         return TS_TIER_HBM;
     /* Host memory from cuMemCreate has no context, and may be mapped for devices alone. */

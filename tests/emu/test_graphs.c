@@ -445,7 +445,8 @@ static CUgraph captured_allocation(CUdeviceptr *address, bool frees)
         assert_cuda(cuMemFreeAsync(*address, stream));
     CUgraph graph = capture_end(stream);
 
-    assert_int_equal(type, CU_MEMORYTYPE_DEVICE);
+    /* Before its first launch it looks like ordinary memory. */
+    assert_int_equal(type, 0);
     return graph;
 }
 

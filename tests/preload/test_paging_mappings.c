@@ -150,6 +150,14 @@ PAGING_CASE(it_is_the_creation_that_runs_out_and_never_the_mapping)
     assert_said(child, "ran out\n", 1);
 }
 
+PAGING_CASE(small_handles_that_fill_the_limit_are_explained)
+{
+    run_right(child, MAPPINGS("until_full", "4"),
+              STRINGS("TIERSHIM_MANAGE_ABOVE=4M", "TIERSHIM_HBM_LIMIT=32M"));
+    assert_said(child, "ran out\n", 1);
+    assert_said(child, "set TIERSHIM_MANAGE_ABOVE lower", 1);
+}
+
 PAGING_CASE(rules_place_handles_too)
 {
     child_write_file(child, "tiershim.conf", "[rule all]\nplace = host\n");
@@ -195,6 +203,7 @@ int main(void)
         PAGING_TEST(mappings_outlive_a_reset),
         PAGING_TEST(access_for_a_peer_survives_moves),
         PAGING_TEST(it_is_the_creation_that_runs_out_and_never_the_mapping),
+        PAGING_TEST(small_handles_that_fill_the_limit_are_explained),
         PAGING_TEST(rules_place_handles_too),
         PAGING_TEST(pitched_memory_is_tiered),
     };

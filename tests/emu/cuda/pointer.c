@@ -1,5 +1,4 @@
 /* Questions about an address, and ways to export it. */
-#include "tests/emu/core/graph_memory.h"
 #include "tests/emu/cuda/front.h"
 
 #include <string.h>
@@ -35,13 +34,7 @@ static size_t answer_bytes(CUpointer_attribute attribute)
 static struct answers describe(uint64_t address)
 {
     const struct emu_mapping *mapping = emu_mapping_at(address);
-    const struct emu_graph_memory *promised = mapping ? NULL : emu_graph_memory_at(address);
 
-    if (promised)
-        return (struct answers){{[CU_POINTER_ATTRIBUTE_MEMORY_TYPE] = CU_MEMORYTYPE_DEVICE,
-                                 [CU_POINTER_ATTRIBUTE_DEVICE_POINTER] = address,
-                                 [CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL] = (uint64_t)promised->device,
-                                 [CU_POINTER_ATTRIBUTE_MAPPED] = true}};
     if (!mapping)
         return (struct answers){{[CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL] = (uint64_t)NO_DEVICE}};
 
