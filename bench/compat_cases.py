@@ -77,7 +77,12 @@ CASES = {
         Case("expandable", "`expandable_segments:True`", training("eager"), 11, EXPANDABLE),
         Case("malloc-async", "`backend:cudaMallocAsync`", training("eager"), 11, MALLOC_ASYNC),
         Case("checkpointing", "Activation checkpointing", training("checkpointed"), 7.5),
-        Case("graphed-callables", "`make_graphed_callables`", training("graphed_callables", NARROW), 8),
+        Case(
+            "graphed-callables",
+            "`make_graphed_callables`",
+            training("graphed_callables", NARROW),
+            8,
+        ),
         Case("whole-graph", "A whole step as one CUDA graph", training("whole_graph", NARROW), 7),
         Case(
             "streams",
