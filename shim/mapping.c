@@ -251,7 +251,12 @@ static void lose_tensors(struct ts_block *block)
                              ? block->region->living
                              : block->has_tensors || block->is_borrowed;
 
-    if (may_have_some && reservation && (block->kind == TS_BLOCK_PIECES || !block->has_neighbours))
+    /* So may a graph's. An expandable segment also gives up pages that a graph is done with. */
+    bool may_be_replayed =
+        block->kind == TS_BLOCK_PIECES && block->region->anchors && !block->has_neighbours;
+
+    if ((may_have_some || may_be_replayed) && reservation &&
+        (block->kind == TS_BLOCK_PIECES || !block->has_neighbours))
         reservation->has_lost_tensors = true;
     if (may_have_some && block->kind == TS_BLOCK_PIECES && block->has_tensors &&
         block->has_neighbours)

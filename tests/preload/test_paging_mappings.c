@@ -174,6 +174,11 @@ PAGING_CASE(rules_place_handles_too)
     assert_int_equal(child_log_number(child, "/tiers/hbm/held_bytes"), 0);
 }
 
+PAGING_CASE(what_a_graph_writes_to_a_renewed_mapping_is_not_taken_for_dead)
+{
+    run_right(child, MAPPINGS("graph_outlives_its_mapping"), STRINGS("TIERSHIM_STRESS=1"));
+}
+
 PAGING_CASE(pitched_memory_is_tiered)
 {
     for (size_t i = 0; i < COUNT(modes); i++) {
@@ -205,6 +210,7 @@ int main(void)
         PAGING_TEST(it_is_the_creation_that_runs_out_and_never_the_mapping),
         PAGING_TEST(small_handles_that_fill_the_limit_are_explained),
         PAGING_TEST(rules_place_handles_too),
+        PAGING_TEST(what_a_graph_writes_to_a_renewed_mapping_is_not_taken_for_dead),
         PAGING_TEST(pitched_memory_is_tiered),
     };
 

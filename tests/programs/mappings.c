@@ -1,5 +1,6 @@
 /* Scenarios with memory that the program creates and maps itself, and with pitched memory. */
 #include "tests/programs/common/scenario.h"
+#include "tests/programs/framework/c10.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -227,6 +228,45 @@ static void tensors_outlive_their_mapping(void)
     read_back(old);
 }
 
+/* Only tiershim defines it here. */
+extern __typeof__(c10_report) c10_report __attribute__((weak));
+
+/* As a framework would that was given this memory. `sign` is 1 for a birth, -1 for a death. */
+static struct tensor report(struct tensor tensor, int sign)
+{
+    static size_t live;
+    int64_t bytes = sign * (int64_t)tensor_bytes(tensor);
+
+    live += (size_t)bytes;
+    if (c10_report)
+        c10_report((void *)tensor.address, bytes, live, SIZE_MAX, (struct c10_device){C10_CUDA, 0});
+    return tensor;
+}
+
+/* A server sleeps with a graph's pool, in which no tensor lives, and uses the pool on waking. */
+static void graph_outlives_its_mapping(void)
+{
+    struct tensor ticker = report(filled_block(PAGE), 1);
+    struct tensor output = map(reserve(PAGE), PAGE, create(PAGE));
+    CUstream stream;
+
+    CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    begin_capture(stream);
+    blend(stream, report(output, 1), BLEND_OVERWRITE, nothing, nothing, 1);
+    report(output, -1);
+    CUgraphExec executable = end_capture(stream);
+
+    unmap(output);
+    map(output.address, PAGE, create(PAGE));
+    report(fill(report(output, 1)), -1);
+    CHECK(cuCtxSynchronize());
+    CHECK(cuGraphLaunch(executable, stream));
+    CHECK(cuCtxSynchronize());
+    age(ticker);
+    filled_block(PAGE); /* gets the frame, if the output has been dropped */
+    read_back(output);
+}
+
 /* ---- By hand ---- */
 
 /* More than the device holds, one handle at a time in one window. */
@@ -446,6 +486,7 @@ int main(int argc, char **argv)
         SCENARIO(outlives_a_reset),
         SCENARIO(open_to_a_peer),
         SCENARIO(until_full),
+        SCENARIO(graph_outlives_its_mapping),
         SCENARIO(pitched),
     };
 
