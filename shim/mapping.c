@@ -100,7 +100,9 @@ static struct ts_region *neighbour_at(const struct ts_block *block, uint64_t add
                                        ? ts_registry_find(address)
                                        : NULL;
 
-    return other && other->kind == TS_BLOCK_PIECES ? other->region : NULL;
+    /* Each device has a ledger of its own. */
+    return other && other->kind == TS_BLOCK_PIECES && other->device == block->device ? other->region
+                                                                                     : NULL;
 }
 
 static void join_neighbours(struct ts_block *block)

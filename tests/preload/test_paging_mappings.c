@@ -179,6 +179,11 @@ PAGING_CASE(what_a_graph_writes_to_a_renewed_mapping_is_not_taken_for_dead)
     run_right(child, MAPPINGS("graph_outlives_its_mapping"), STRINGS("TIERSHIM_STRESS=1"));
 }
 
+PAGING_CASE(a_tensor_may_be_striped_over_devices)
+{
+    run_right(child, MAPPINGS("striped_over_devices"), STRINGS("TIERSHIM_STRESS=1"));
+}
+
 PAGING_CASE(pitched_memory_is_tiered)
 {
     for (size_t i = 0; i < COUNT(modes); i++) {
@@ -211,6 +216,7 @@ int main(void)
         PAGING_TEST(small_handles_that_fill_the_limit_are_explained),
         PAGING_TEST(rules_place_handles_too),
         PAGING_TEST(what_a_graph_writes_to_a_renewed_mapping_is_not_taken_for_dead),
+        PAGING_TEST(a_tensor_may_be_striped_over_devices),
         PAGING_TEST(pitched_memory_is_tiered),
     };
 

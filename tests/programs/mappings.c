@@ -267,6 +267,25 @@ static void graph_outlives_its_mapping(void)
     read_back(output);
 }
 
+static void striped_over_devices(void)
+{
+    struct tensor ticker = report(filled_block(PAGE), 1);
+    struct tensor striped = {reserve(2 * PAGE), WORDS(2 * PAGE)};
+    CUmemAllocationProp remote = shareable;
+    CUmemGenericAllocationHandle handle;
+
+    gpu_open(remote.location.id = 1);
+    CHECK(cuMemCreate(&handle, PAGE, &remote, 0));
+    gpu_open(0);
+    map(striped.address, PAGE, create(PAGE));
+    map(striped.address + PAGE, PAGE, handle);
+    fill(report(striped, 1));
+    age(ticker);
+    stir(striped, ticker);
+    age(ticker);
+    read_back(striped);
+}
+
 /* ---- By hand ---- */
 
 /* More than the device holds, one handle at a time in one window. */
@@ -487,6 +506,7 @@ int main(int argc, char **argv)
         SCENARIO(open_to_a_peer),
         SCENARIO(until_full),
         SCENARIO(graph_outlives_its_mapping),
+        SCENARIO(striped_over_devices),
         SCENARIO(pitched),
     };
 
