@@ -105,13 +105,15 @@ static enum ts_status place_for_life(struct ts_device *device, const struct ts_o
 
 /* Where dead blocks cannot be dropped, only the framework can be rid of them, and it does so when
  * an allocation fails. So a job that would fit after that gets the failure it would get natively,
- * once; its second attempt is served in any case. */
+ * once; its second attempt is served in any case, however many handles that takes. During a capture
+ * there would be no second attempt. */
 static bool should_flush_first(const struct ts_device *device, uint64_t bytes)
 {
     const struct ts_region *region;
     uint64_t cached = 0;
 
-    if (asked_to_flush || device->planner.spilling ||
+    if (asked_to_flush || device->planner.spilling || ts_process.captures ||
+        device->planner.ledger.deaths == device->deaths_at_refusal ||
         ts_device_block_bytes(device) + bytes <= device->planner.capacity)
         return false;
     DL_FOREACH (device->planner.ledger.regions, region)
@@ -163,7 +165,8 @@ static struct ts_block *admit(struct ts_device *device, const struct ts_order *o
         return NULL;
     ts_device_measure(device);
     ts_journal_close();
-    asked_to_flush = should_flush_first(device, rounded);
+    if ((asked_to_flush = should_flush_first(device, rounded)))
+        device->deaths_at_refusal = device->planner.ledger.deaths;
     if (!asked_to_flush && ts_tickets_note_origin(device, order->origin) &&
         ts_budget_admits(device, rounded))
         block = add_block(device, order, rounded);

@@ -184,6 +184,12 @@ PAGING_CASE(a_tensor_may_be_striped_over_devices)
     run_right(child, MAPPINGS("striped_over_devices"), STRINGS("TIERSHIM_STRESS=1"));
 }
 
+PAGING_CASE(a_framework_that_cannot_flush_is_served)
+{
+    for (const char *const *captures = STRINGS("1", "0"); *captures; captures++)
+        run_right(child, MAPPINGS("cache_that_stays", *captures), STRINGS("TIERSHIM_MODE=safe"));
+}
+
 PAGING_CASE(pitched_memory_is_tiered)
 {
     for (size_t i = 0; i < COUNT(modes); i++) {
@@ -217,6 +223,7 @@ int main(void)
         PAGING_TEST(rules_place_handles_too),
         PAGING_TEST(what_a_graph_writes_to_a_renewed_mapping_is_not_taken_for_dead),
         PAGING_TEST(a_tensor_may_be_striped_over_devices),
+        PAGING_TEST(a_framework_that_cannot_flush_is_served),
         PAGING_TEST(pitched_memory_is_tiered),
     };
 

@@ -286,6 +286,34 @@ static void striped_over_devices(void)
     read_back(striped);
 }
 
+static bool create_pages(CUmemGenericAllocationHandle *handles, size_t count)
+{
+    size_t made = 0;
+
+    while (made < count && cuMemCreate(&handles[made], PAGE, &shareable, 0) == CUDA_SUCCESS)
+        made++;
+    for (size_t i = 0; made < count && i < made; i++)
+        CHECK(cuMemRelease(handles[i]));
+    return made == count;
+}
+
+/* The framework cannot free its cache, which is a private pool's, and tries again. With argument 1
+ * a capture is open, and it does not even try again. */
+static void cache_that_stays(void)
+{
+    CUmemGenericAllocationHandle handles[8];
+    CUstream stream;
+
+    report(report(filled_block(40 * MIB), 1), -1);
+    CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    if (argument(0))
+        begin_capture(stream);
+    SHOW(create_pages(handles, COUNT(handles)) ||
+         (!argument(0) && create_pages(handles, COUNT(handles))));
+    if (argument(0))
+        end_capture(stream);
+}
+
 /* ---- By hand ---- */
 
 /* More than the device holds, one handle at a time in one window. */
@@ -507,6 +535,7 @@ int main(int argc, char **argv)
         SCENARIO(until_full),
         SCENARIO(graph_outlives_its_mapping),
         SCENARIO(striped_over_devices),
+        SCENARIO(cache_that_stays),
         SCENARIO(pitched),
     };
 
