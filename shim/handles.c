@@ -190,13 +190,16 @@ enum ts_status ts_handle_retain(uint64_t address, uint64_t *key)
     enum ts_status status = ts_escape(address);
     struct ts_block *mapping;
 
-    if (status != TS_OK)
+    if (status == TS_FULL)
         return status;
     ts_lock();
     struct ts_handle *handle = ts_handle_take_at(address, &mapping);
 
     /* Other allocations have no handle natively, and a piece's would stand for only a part. */
-    status = !handle ? TS_FAILED : ts_handle_is_ours(handle->key) ? TS_OK : TS_PASS;
+    if (!handle)
+        status = status == TS_OK ? TS_FAILED : TS_PASS;
+    else /* The driver's own mapping may be of a handle of ours too. */
+        status = ts_handle_is_ours(handle->key) ? TS_OK : TS_PASS;
     if (status == TS_OK) {
         handle->references++;
         *key = handle->key;

@@ -190,6 +190,12 @@ PAGING_CASE(a_framework_that_cannot_flush_is_served)
         run_right(child, MAPPINGS("cache_that_stays", *captures), STRINGS("TIERSHIM_MODE=safe"));
 }
 
+PAGING_CASE(a_second_mapping_gives_the_programs_own_handle)
+{
+    run_right(child, MAPPINGS("freed_by_address"), NULL);
+    assert_nothing_leaked(child);
+}
+
 PAGING_CASE(pitched_memory_is_tiered)
 {
     for (size_t i = 0; i < COUNT(modes); i++) {
@@ -224,6 +230,7 @@ int main(void)
         PAGING_TEST(what_a_graph_writes_to_a_renewed_mapping_is_not_taken_for_dead),
         PAGING_TEST(a_tensor_may_be_striped_over_devices),
         PAGING_TEST(a_framework_that_cannot_flush_is_served),
+        PAGING_TEST(a_second_mapping_gives_the_programs_own_handle),
         PAGING_TEST(pitched_memory_is_tiered),
     };
 

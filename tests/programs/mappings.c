@@ -368,6 +368,23 @@ static void mapped_twice(void)
     CHECK(cuMemAddressFree(ring, 2 * bytes));
 }
 
+/* As libraries free what they have kept only the address of. */
+static void freed_by_address(void)
+{
+    CUmemGenericAllocationHandle handle = create(PAGE), retained;
+    CUdeviceptr ring = reserve(2 * PAGE);
+    struct tensor first = fill(map(ring, PAGE, handle)), second = map(ring + PAGE, PAGE, handle);
+
+    CHECK(cuMemRetainAllocationHandle(&retained, (void *)second.address));
+    SHOW(retained == handle);
+    CHECK(cuMemRelease(retained));
+    unmap(second);
+    CHECK(cuMemRelease(retained));
+    read_back(first);
+    unmap(first);
+    CHECK(cuMemAddressFree(ring, 2 * PAGE));
+}
+
 static void show_pointer(CUdeviceptr base, CUdeviceptr address)
 {
     static const CUpointer_attribute asked[] = {
@@ -536,6 +553,7 @@ int main(int argc, char **argv)
         SCENARIO(graph_outlives_its_mapping),
         SCENARIO(striped_over_devices),
         SCENARIO(cache_that_stays),
+        SCENARIO(freed_by_address),
         SCENARIO(pitched),
     };
 
