@@ -67,6 +67,7 @@ struct ts_block {
     /* TS_BLOCK_PIECES. */
     struct ts_region *region;
     bool escaped;              /* reachable from outside: it never moves again */
+    bool is_lent;              /* something outside has its physical pages */
     bool has_neighbours;       /* or may get some: see ts_ledger_join */
     uint64_t readers, writers; /* the devices that the program has given access, one bit each */
     struct ts_frame *whole;    /* if set, every piece's frame: see consolidate.h */

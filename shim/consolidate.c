@@ -101,13 +101,29 @@ static bool move_data(struct ts_block *block, struct ts_frame *whole)
     if (block->region->parked)
         return copy_pieces(block, whole) && (replace_frames(block, whole), true);
 
-    bool moved = ts_gate_close(device, TS_LONG_STALL) && ts_block_is_mapped(block) &&
-                 copy_pieces(block, whole) && remap(block, whole);
+    /* It may have been lent meanwhile. From here on, that waits for the gate. */
+    bool moved = ts_gate_close(device, TS_LONG_STALL) && !block->is_lent &&
+                 ts_block_is_mapped(block) && copy_pieces(block, whole) && remap(block, whole);
 
     if (moved)
         replace_frames(block, whole);
     ts_gate_open(device);
     return moved;
+}
+
+/* An adapter would go on writing to the old frames, so only a single one can stand for the whole.
+ */
+static enum ts_status keep_frames(struct ts_block *block)
+{
+    ts_mover_take_over(block->device);
+    if (block->region->unit_count == 1)
+        block->whole = block->pieces[0].frame;
+    ts_mover_hand_back(block->device);
+    if (block->whole)
+        return TS_OK;
+    ts_warn_once("memory that was registered with an adapter cannot be exported or mapped again "
+                 "afterwards; leave it to the driver with a policy rule that says `place = hbm`");
+    return TS_FAILED;
 }
 
 enum ts_status ts_consolidate(struct ts_block *block, const struct ts_recipe *recipe)
@@ -119,6 +135,8 @@ enum ts_status ts_consolidate(struct ts_block *block, const struct ts_recipe *re
 
     enum ts_status status = block->region->parked ? TS_OK : ts_block_keep_mapped(block);
 
+    if (status == TS_OK && block->is_lent && block->pieces[0].frame)
+        return keep_frames(block);
     if (status == TS_OK)
         status = make_whole(block, recipe, &whole);
     if (status != TS_OK)

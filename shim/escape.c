@@ -102,6 +102,18 @@ enum ts_status ts_escape_span(struct ts_span span)
     return status;
 }
 
+void ts_lend(struct ts_span span)
+{
+    struct ts_block *block;
+    struct ts_span part;
+
+    ts_lock();
+    span = spell_out(span);
+    while ((block = next_block(&span, &part)))
+        block->is_lent = true;
+    ts_unlock();
+}
+
 enum ts_status ts_escape(uint64_t address)
 {
     return ts_escape_span((struct ts_span){address, 0});

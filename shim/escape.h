@@ -10,6 +10,10 @@
 /* As ts_escape, for every block that the span overlaps. */
 enum ts_status ts_escape_span(struct ts_span span);
 
+/* Call before ts_escape_span if what reaches the memory will keep its physical pages, whatever is
+ * mapped at its address later. */
+void ts_lend(struct ts_span span);
+
 /* Holds are for a library that is told of memory now and launches its work later. Held memory is
  * mapped whenever work is submitted, and stays so until all work that was submitted before the
  * release has finished. Unlike an open ts_work, a hold delays nothing else. */

@@ -9,6 +9,7 @@ TS_CUDA_HOOK(cuMemGetHandleForAddressRange,
               unsigned long long flags),
              (handle, address, bytes, type, flags))
 {
+    ts_hook_lend(address, bytes);
     return SHARE_RANGE(address, bytes, real(handle, address, bytes, type, flags), (void)0);
 }
 
@@ -17,6 +18,7 @@ TS_CUDA_HOOK(cuMulticastBindAddr,
               unsigned long long flags),
              (group, offset, address, bytes, flags))
 {
+    ts_hook_lend(address, bytes);
     return SHARE_RANGE(address, bytes, real(group, offset, address, bytes, flags), (void)0);
 }
 

@@ -18,7 +18,8 @@ static bool pin(const void *base, off_t offset, size_t bytes)
 
 CUFILE_HOOK(cuFileBufRegister, (const void *base, size_t bytes, int flags), (base, bytes, flags))
 {
-    return pin(base, 0, bytes) ? real(base, bytes, flags) : FAILURE(GPU_MEMORY_PINNING_FAILED);
+    return ts_hook_register(base, bytes) ? real(base, bytes, flags)
+                                         : FAILURE(GPU_MEMORY_PINNING_FAILED);
 }
 
 /* The asynchronous form reads its size and offsets only when the stream gets there. */

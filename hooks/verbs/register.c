@@ -18,7 +18,7 @@ static struct ibv_mr *refuse(int error)
 #define REGISTRATION_HOOK(name, parameters, arguments)                                   \
     TS_LIBRARY_HOOK(verbs, struct ibv_mr *, refuse(ENOSYS), name, parameters, arguments) \
     {                                                                                    \
-        return ts_hook_pin(address, bytes) ? real arguments : refuse(ENOMEM);            \
+        return ts_hook_register(address, bytes) ? real arguments : refuse(ENOMEM);       \
     }
 
 REGISTRATION_HOOK(ibv_reg_mr, (struct ibv_pd * domain, void *address, size_t bytes, int access),
@@ -42,7 +42,7 @@ TS_LIBRARY_HOOK(verbs, int, keep_region(ENOSYS), ibv_rereg_mr,
                  size_t bytes, int access),
                 (region, flags, domain, address, bytes, access))
 {
-    if (flags & IBV_REREG_MR_CHANGE_TRANSLATION && !ts_hook_pin(address, bytes))
+    if (flags & IBV_REREG_MR_CHANGE_TRANSLATION && !ts_hook_register(address, bytes))
         return keep_region(ENOMEM);
     return real(region, flags, domain, address, bytes, access);
 }

@@ -196,6 +196,18 @@ PAGING_CASE(a_second_mapping_gives_the_programs_own_handle)
     assert_nothing_leaked(child);
 }
 
+PAGING_CASE(an_export_never_replaces_pages_that_an_adapter_has)
+{
+    run_right(child, MAPPINGS("exported_after_registration", "20"), NULL);
+    assert_said(child, "export: 0\n", 1);
+    assert_int_equal(child_emulator_figure(child, "peak_hbm_bytes"), TS_MIB(20));
+    assert_nothing_leaked(child);
+
+    run_right(child, MAPPINGS("exported_after_registration", "36"), STRINGS("TSEMU_HBM=128M"));
+    assert_said(child, "export: 0\n", 0);
+    assert_said(child, "place = hbm", 1);
+}
+
 PAGING_CASE(pitched_memory_is_tiered)
 {
     for (size_t i = 0; i < COUNT(modes); i++) {
@@ -231,6 +243,7 @@ int main(void)
         PAGING_TEST(a_tensor_may_be_striped_over_devices),
         PAGING_TEST(a_framework_that_cannot_flush_is_served),
         PAGING_TEST(a_second_mapping_gives_the_programs_own_handle),
+        PAGING_TEST(an_export_never_replaces_pages_that_an_adapter_has),
         PAGING_TEST(pitched_memory_is_tiered),
     };
 

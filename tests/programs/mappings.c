@@ -385,6 +385,26 @@ static void freed_by_address(void)
     CHECK(cuMemAddressFree(ring, 2 * PAGE));
 }
 
+/* An adapter keeps the physical pages that it was given. Argument 0 is their size in MiB. */
+static void exported_after_registration(void)
+{
+    const CUmemRangeHandleType dma_buf = 1;
+    size_t bytes = argument(0) * MIB;
+    CUmemGenericAllocationHandle handle = create(bytes);
+    struct tensor buffer = fill(map(reserve(bytes), bytes, handle));
+    int descriptor;
+
+    /* The emulated device has no dma-buf to give, but tiershim cannot know that beforehand. */
+    cuMemGetHandleForAddressRange(&descriptor, buffer.address, bytes, dma_buf, 0);
+    fprintf(stderr, "export: %d\n",
+            cuMemExportToShareableHandle(&descriptor, handle,
+                                         CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
+    read_back(buffer);
+    unmap(buffer);
+    CHECK(cuMemRelease(handle));
+    CHECK(cuMemAddressFree(buffer.address, bytes));
+}
+
 static void show_pointer(CUdeviceptr base, CUdeviceptr address)
 {
     static const CUpointer_attribute asked[] = {
@@ -554,6 +574,7 @@ int main(int argc, char **argv)
         SCENARIO(striped_over_devices),
         SCENARIO(cache_that_stays),
         SCENARIO(freed_by_address),
+        SCENARIO(exported_after_registration),
         SCENARIO(pitched),
     };
 

@@ -11,6 +11,11 @@ static bool is_ours(uint64_t address)
 
 /* ---- shim/escape.h ---- */
 
+void ts_lend(struct ts_span span)
+{
+    (void)span;
+}
+
 enum ts_status ts_escape_span(struct ts_span span)
 {
     spy_shares.escaped = span;
