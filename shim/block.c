@@ -60,21 +60,31 @@ enum ts_status ts_block_keep_mapped(struct ts_block *block)
     return ts_mover_await(block->device, ts_block_is_mapped, block);
 }
 
+/* The joined regions that a tensor in the block may cover if it lives only in replays: the ledger
+ * has lost its extent. Returns the first of them. */
+static struct ts_region *run_around(struct ts_block *block, struct ts_span *run)
+{
+    struct ts_region *first = block->region, *last = block->region;
+
+    while (first->before && ts_block_of(first)->is_run_into)
+        first = first->before;
+    while (last->after && ts_block_of(last->after)->is_run_into)
+        last = last->after;
+    *run = (struct ts_span){first->address, last->address + last->bytes - first->address};
+    return first;
+}
+
 struct ts_span ts_block_extent(struct ts_block *block, uint64_t address)
 {
     if (block->kind != TS_BLOCK_PIECES || !block->has_neighbours)
         return block->span;
 
     const struct ts_tensor *tensor = ts_ledger_tensor_at(block->region, address);
-    const struct ts_region *first = block->region, *last = block->region;
+    struct ts_span run;
 
-    /* It may be to a tensor that lives only in replays, whose extent the ledger has lost. */
-    while (first->before && ts_block_of(first)->is_run_into)
-        first = first->before;
-    while (last->after && ts_block_of(last->after)->is_run_into)
-        last = last->after;
+    run_around(block, &run);
 
-    uint64_t start = first->address, end = last->address + last->bytes;
+    uint64_t start = run.address, end = ts_span_end(run);
 
     if (tensor) {
         start = ts_min(start, tensor->address);
@@ -87,12 +97,19 @@ struct ts_span ts_block_extent(struct ts_block *block, uint64_t address)
  * and the tensor that the ledger has there may be an earlier one. */
 static void name_anchored(struct ts_block *block, uint64_t address)
 {
-    struct ts_span extent = ts_block_extent(block, address);
-    struct ts_region *first = block->region;
+    struct ts_device *device = block->device;
+    struct ts_ledger *ledger = &device->planner.ledger;
+    struct ts_span *run = &device->named_run;
 
-    while (first->address > extent.address)
-        first = first->before;
-    ts_ledger_name_range(&block->device->planner.ledger, first, extent.address, extent.bytes);
+    /* A graph has thousands of pointers into one run, in order. */
+    if (!ledger->named || device->named_run_tick != ledger->queues.history.now ||
+        address - run->address >= run->bytes) {
+        struct ts_region *first = run_around(block, run);
+
+        ts_ledger_name_range(ledger, first, run->address, run->bytes);
+        device->named_run_tick = ledger->queues.history.now;
+    }
+    ts_ledger_name_pointer(ledger, block->region, address);
 }
 
 bool ts_block_is_mapped(void *argument)

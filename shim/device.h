@@ -46,7 +46,9 @@ struct ts_device {
     struct ts_store store;
 
     struct ts_planner planner;
-    bool engaged; /* HBM has run short, so work is fenced and moves are planned */
+    bool engaged;             /* HBM has run short, so work is fenced and moves are planned */
+    struct ts_span named_run; /* the anchored blocks that a pointer last stood for */
+    uint64_t named_run_tick;
     struct ts_ticket *tickets;
     uint64_t last_retire; /* or when the device was last given work while idle */
     struct ts_guest *guests;

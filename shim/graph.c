@@ -37,6 +37,7 @@ struct summary {
 
 struct ts_graph {
     struct part *parts; /* in the order of their first addition */
+    span_list runs;     /* of pages, anchored by the `captured` part for all that point into them */
     struct summary summary;
     bool is_summarised;
     size_t changes; /* since it was */
@@ -232,9 +233,34 @@ static void empty(struct part *part)
 }
 
 struct adding {
+    struct ts_graph *graph;
     struct part *part;
     bool complete;
 };
+
+static bool anchor_span(ts_anchors *blocks, struct ts_span span)
+{
+    bool complete = true;
+
+    TS_FOR_BLOCKS(each, span)
+    if (!blocks->count || blocks->at[blocks->count - 1].id != each->id)
+        complete &= ts_anchors_add(blocks, each);
+    return complete;
+}
+
+/* A pointer into a pool of pages can stand for all of it, which is too much to list for each part.
+ */
+static bool anchor_run(struct ts_graph *graph, struct ts_span run)
+{
+    for (size_t i = 0; i < graph->runs.count; i++)
+        if (!compare_spans(&graph->runs.at[i], &run))
+            return true;
+
+    struct part *all = get_part(graph, &captured);
+
+    graph->is_summarised = false;
+    return all && anchor_span(&all->blocks, run) && TS_ARRAY_PUSH(graph->runs, run);
+}
 
 static void add_use(void *argument, struct ts_block *block, struct ts_span use)
 {
@@ -246,12 +272,13 @@ static void add_use(void *argument, struct ts_block *block, struct ts_span use)
         ts_journal_close();
 
     struct ts_span extent = use.bytes ? use : ts_block_extent(block, use.address);
-    ts_anchors *blocks = &adding->part->blocks;
 
+    if (!use.bytes && block->has_replayed_tensors && extent.bytes > block->span.bytes) {
+        adding->complete &= anchor_run(adding->graph, extent);
+        extent = block->span;
+    }
     adding->complete &= TS_ARRAY_PUSH(adding->part->uses, use);
-    TS_FOR_BLOCKS(each, extent)
-    if (!blocks->count || blocks->at[blocks->count - 1].id != each->id)
-        adding->complete &= ts_anchors_add(blocks, each);
+    adding->complete &= anchor_span(&adding->part->blocks, extent);
 }
 
 static bool add_every_block(struct part *part)
@@ -281,7 +308,7 @@ static bool has_unknown_part(const struct ts_graph *graph)
 
 static bool add_work(struct ts_graph *graph, struct part *part, const struct ts_work *work)
 {
-    struct adding adding = {part, true};
+    struct adding adding = {graph, part, true};
 
     if (!ts_uses_visit(work, add_use, &adding))
         return false;
@@ -368,6 +395,7 @@ void ts_graph_destroy(struct ts_graph *graph)
         free(part);
     }
     ts_unlock();
+    free(graph->runs.at);
     free(graph->summary.pointers.at);
     free(graph->summary.checked.at);
     free(graph->summary.touched.at);

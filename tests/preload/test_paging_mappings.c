@@ -208,6 +208,14 @@ PAGING_CASE(an_export_never_replaces_pages_that_an_adapter_has)
     assert_said(child, "place = hbm", 1);
 }
 
+PAGING_CASE(a_graph_does_not_cost_its_kernels_times_its_pages)
+{
+    if (is_sanitized())
+        skip();
+    run_right(child, MAPPINGS("large_pool"), STRINGS("TSEMU_HBM=1100M"));
+    assert_said(child, "the graph is small\n", 1);
+}
+
 PAGING_CASE(pitched_memory_is_tiered)
 {
     for (size_t i = 0; i < COUNT(modes); i++) {
@@ -244,6 +252,7 @@ int main(void)
         PAGING_TEST(a_framework_that_cannot_flush_is_served),
         PAGING_TEST(a_second_mapping_gives_the_programs_own_handle),
         PAGING_TEST(an_export_never_replaces_pages_that_an_adapter_has),
+        PAGING_TEST(a_graph_does_not_cost_its_kernels_times_its_pages),
         PAGING_TEST(pitched_memory_is_tiered),
     };
 

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define PAGE (4 * MIB)
@@ -314,6 +315,38 @@ static void cache_that_stays(void)
         end_capture(stream);
 }
 
+static long peak_mib(void)
+{
+    struct rusage usage;
+
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss >> 10;
+}
+
+/* A long graph, in a pool where some tensor crosses each border between pages. */
+static void large_pool(void)
+{
+    enum { TENSORS = 240, KERNELS = 8000 };
+    struct tensor ticker, pool[TENSORS];
+    CUstream stream;
+
+    start_expandable(&ticker);
+    CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    begin_capture(stream);
+    for (size_t i = 0; i < TENSORS; i++)
+        pool[i] = tensor_new(WORDS(PAGE + 512), stream);
+    for (size_t i = 0; i < KERNELS; i++)
+        blend(stream, (struct tensor){pool[i % TENSORS].address, 1}, BLEND_OVERWRITE, nothing,
+              nothing, i);
+
+    long before = peak_mib();
+
+    CHECK(cuGraphLaunch(end_capture(stream), stream));
+    CHECK(cuCtxSynchronize());
+    fprintf(stderr, "the graph is %s\n", peak_mib() - before < 40 ? "small" : "huge");
+    read_back((struct tensor){pool[0].address, 1});
+}
+
 /* ---- By hand ---- */
 
 /* More than the device holds, one handle at a time in one window. */
@@ -575,6 +608,7 @@ int main(int argc, char **argv)
         SCENARIO(cache_that_stays),
         SCENARIO(freed_by_address),
         SCENARIO(exported_after_registration),
+        SCENARIO(large_pool),
         SCENARIO(pitched),
     };
 
