@@ -10,7 +10,7 @@ struct open_capture {
     CUstream stream; /* the one it began on, which alone can end it */
     CUcontext context;
     pthread_t thread;
-    bool fills_given_graph;
+    CUgraph given; /* the graph that it fills, if the program chose one */
     struct ts_cuda_ancestor *ancestor;
     struct open_capture *next;
 };
@@ -58,7 +58,7 @@ static struct open_capture *take(CUstream stream, CUcontext context)
 static void end(struct open_capture *capture, CUgraph graph)
 {
     ts_capture_end();
-    if (graph && !capture->fills_given_graph)
+    if (graph && !capture->given)
         ts_cuda_lineage_nest(graph, NULL);
     if (graph)
         ts_cuda_lineage_add(graph, capture->ancestor);
@@ -91,7 +91,7 @@ static struct open_capture *begin(const struct ts_origin *origin, CUstream strea
         return NULL;
     }
     *capture = (struct open_capture){
-        stream, context, pthread_self(), given != NULL, ts_cuda_ancestor_new(begun, context), NULL};
+        stream, context, pthread_self(), given, ts_cuda_ancestor_new(begun, context), NULL};
     if (capture->ancestor)
         return capture;
     end(capture, NULL);
@@ -173,8 +173,9 @@ TS_CUDA_STREAM_HOOK(cuStreamEndCapture, _ptsz, (CUstream stream, CUgraph *graph)
         return real(stream, graph);
 
     CUresult result = TS_UNDOING(put, capture, real(stream, graph));
+    /* A program that gave the graph need not ask for it. */
     if (has_ended(capture->stream, result))
-        end(capture, result == CUDA_SUCCESS && graph ? *graph : NULL);
+        end(capture, result != CUDA_SUCCESS ? NULL : graph ? *graph : capture->given);
     else
         put(capture);
     ts_leave();

@@ -184,6 +184,25 @@ CASE(every_form_of_capture_is_counted_until_its_graph_is_destroyed)
     }
 }
 
+static CUresult end_without_answer(CUstream captured, CUgraph *graph)
+{
+    __typeof__(end_without_answer) *real = replaced.real;
+
+    return real(captured, graph ? graph : &(CUgraph){0});
+}
+
+CASE(a_given_graph_keeps_its_capture_without_being_asked_for_at_the_end)
+{
+    CUgraph graph = graph_new();
+
+    replace("cuStreamEndCapture", end_without_answer);
+    assert_cuda(cuStreamBeginCaptureToGraph(stream, graph, NULL, NULL, 0, 0));
+    assert_cuda(cuStreamEndCapture(stream, NULL));
+    assert_captures(0, 1);
+    assert_cuda(cuGraphDestroy(graph));
+    assert_captures(0, 0);
+}
+
 CASE(a_capture_that_does_not_begin_is_not_counted)
 {
     assert_refused(cuStreamBeginCapture(NULL), STREAM_CAPTURE_UNSUPPORTED);
@@ -669,6 +688,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         GRAPH_TEST(every_form_of_capture_is_counted_until_its_graph_is_destroyed),
+        GRAPH_TEST(a_given_graph_keeps_its_capture_without_being_asked_for_at_the_end),
         GRAPH_TEST(a_capture_that_does_not_begin_is_not_counted),
         GRAPH_TEST(a_spoilt_capture_is_open_until_it_is_ended),
         GRAPH_TEST(a_refused_end_leaves_the_capture_open),
