@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <link.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -107,11 +108,54 @@ static void *defined_anywhere(const struct ts_symbol *symbol)
     }
 }
 
+struct position_search {
+    const char *name; /* the loader's own string, or NULL to pass every object */
+    size_t passed;
+};
+
+static int pass_object(struct dl_phdr_info *object, size_t size, void *argument)
+{
+    struct position_search *search = argument;
+
+    (void)size;
+    if (object->dlpi_name == search->name)
+        return 1;
+    search->passed++;
+    return 0;
+}
+
+/* In the order of loading. NULL comes after every object. */
+static size_t position_of(const struct link_map *object)
+{
+    struct position_search search = {object ? object->l_name : NULL, 0};
+
+    dl_iterate_phdr(pass_object, &search);
+    return search.passed;
+}
+
+static _Atomic size_t objects_at_start = SIZE_MAX;
+
+__attribute__((constructor)) static void count_objects(void)
+{
+    objects_at_start = position_of(NULL);
+}
+
+/* Those that the program starts with are linked together, whatever their order. */
+static bool came_after_linking(const void *definition, const void *caller)
+{
+    size_t position = position_of(ts_object_at(caller));
+
+    return position >= objects_at_start && position_of(ts_object_at(definition)) > position;
+}
+
 static void *linked_target(void *question, const void *caller)
 {
     struct ts_symbol *symbol = question;
-    void *found = ts_symbol_behind(symbol, caller);
+    void *found = ts_symbol_behind(symbol, caller), *own;
 
+    /* The caller's handles come from the copy that its other imports were bound to. */
+    if (found && came_after_linking(found, caller) && (own = ts_symbol_private_to(symbol, caller)))
+        found = own;
     /* After a tail call, or through a pointer, the caller is not who linked to it. */
     if (!found && ts_library_bind(symbol->library))
         found = ts_symbol_exported(symbol);

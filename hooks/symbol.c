@@ -121,17 +121,27 @@ static void *open_library_at(const void *address)
     return object && object->l_name[0] ? dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 
-void *ts_symbol_behind(const struct ts_symbol *symbol, const void *caller)
+void *ts_symbol_private_to(const struct ts_symbol *symbol, const void *caller)
 {
     int saved_errno = errno;
-    void *found = ts_real_dlsym()(RTLD_NEXT, symbol->name);
-    void *library = found ? NULL : open_library_at(caller);
+    void *library = open_library_at(caller), *found = NULL;
 
     if (library) {
         found = ts_real_dlsym()(library, symbol->name);
         dlclose(library);
     }
     leave_no_trace(saved_errno);
+    return found == symbol->hook ? NULL : found;
+}
+
+void *ts_symbol_behind(const struct ts_symbol *symbol, const void *caller)
+{
+    int saved_errno = errno;
+    void *found = ts_real_dlsym()(RTLD_NEXT, symbol->name);
+
+    leave_no_trace(saved_errno);
+    if (!found)
+        return ts_symbol_private_to(symbol, caller);
     return found == symbol->hook ? NULL : found;
 }
 

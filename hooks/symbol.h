@@ -71,6 +71,8 @@ bool ts_library_bind(struct ts_library *library);
 
 /* The definition that code at `caller` would see if tiershim's were not in front, or NULL. */
 void *ts_symbol_behind(const struct ts_symbol *symbol, const void *caller);
+/* The same, but only in the caller's library and those that it needs. */
+void *ts_symbol_private_to(const struct ts_symbol *symbol, const void *caller);
 
 /* Keeps the object that holds `address` loaded for good. */
 void ts_keep_loaded(const void *address);

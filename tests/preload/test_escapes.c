@@ -46,6 +46,14 @@ PAGING_CASE(calls_reach_the_copy_and_the_version_that_they_would_without_tiershi
     child_assert_contains(child, child->out, "oldest: version 10");
 }
 
+PAGING_CASE(a_global_copy_serves_only_libraries_that_are_loaded_after_it)
+{
+    run_right(child, ESCAPES("copy_made_global_later"), NULL);
+    child_assert_contains(child, child->out, "right copy");
+    run_right(child, ESCAPES("copy_made_global_earlier"), NULL);
+    child_assert_contains(child, child->out, "right copy");
+}
+
 PAGING_CASE(a_communication_librarys_own_memory_stays_with_the_vendor)
 {
     child_write_file(child, "tiershim.conf", "[rule all]\nplace = host\n");
@@ -133,6 +141,7 @@ int main(void)
         PAGING_TEST(synchronous_operations_read_back_as_set),
         PAGING_TEST(memory_that_cannot_be_mapped_gets_each_librarys_error_and_stays_unpinned),
         PAGING_TEST(calls_reach_the_copy_and_the_version_that_they_would_without_tiershim),
+        PAGING_TEST(a_global_copy_serves_only_libraries_that_are_loaded_after_it),
         PAGING_TEST(a_communication_librarys_own_memory_stays_with_the_vendor),
         PAGING_TEST(every_operation_finds_all_of_its_buffers),
         PAGING_TEST(buffers_are_held_until_the_launch_and_no_longer),

@@ -226,6 +226,30 @@ static void copies_and_versions(void)
     printf("what NCCL lacks is there: %d\n", dlsym(nccl, "ncclCommDestroy") || !dlerror());
 }
 
+/* A library stays linked to what was there when it was loaded. */
+static void copy_made_global_later(void)
+{
+    void *early_client = load_library("libclient-copy.so");
+    int host;
+
+    load_library("libibverbs.so.1");
+    if (!dlopen("libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL))
+        die(EXIT_FAILURE, "%s", dlerror());
+    report("early", LOOK_UP(early_client, client_register)(&host, sizeof host),
+           load_library("libibverbs-copy.so.1"));
+}
+
+static void copy_made_global_earlier(void)
+{
+    int host;
+
+    verbs = load_library("libibverbs.so.1");
+    if (!dlopen("libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL))
+        die(EXIT_FAILURE, "%s", dlerror());
+    client = load_library("libclient-copy.so");
+    report("late", LOOK_UP(client, client_register)(&host, sizeof host), verbs);
+}
+
 static void own_allocations(void)
 {
     load_all();
@@ -242,8 +266,14 @@ static void own_allocations(void)
 int main(int argc, char **argv)
 {
     const struct scenario scenarios[] = {
-        SCENARIO(every_way),    SCENARIO(across_mappings),     SCENARIO(synchronous),
-        SCENARIO(without_room), SCENARIO(copies_and_versions), SCENARIO(own_allocations),
+        SCENARIO(every_way),
+        SCENARIO(across_mappings),
+        SCENARIO(synchronous),
+        SCENARIO(without_room),
+        SCENARIO(copies_and_versions),
+        SCENARIO(own_allocations),
+        SCENARIO(copy_made_global_later),
+        SCENARIO(copy_made_global_earlier),
     };
 
     return scenario_main(argc, argv, scenarios, COUNT(scenarios));
