@@ -39,4 +39,18 @@ extern TS_HIDDEN TS_THREAD_LOCAL const struct ts_undo *ts_innermost_undo;
 #define TS_SUBMITTING(work, call) TS_UNDOING(ts_abandon_work, work, call)
 void ts_abandon_work(void *work);
 
+extern TS_HIDDEN TS_THREAD_LOCAL const struct ts_undo *ts_innermost_library_undo;
+
+/* TS_UNDOING for a hook of a library above the driver, which has not entered. It must be all that a
+ * function does, and that function must not be inlined. */
+#define TS_LIBRARY_UNDOING(undo, argument, call)                                  \
+    ({                                                                            \
+        const struct ts_undo undo_ = {undo, argument, ts_innermost_library_undo}; \
+        ts_innermost_library_undo = &undo_;                                       \
+        __asm__ volatile(".cfi_personality 0x1b, ts_library_personality");        \
+        __auto_type returned_ = (call);                                           \
+        ts_innermost_library_undo = undo_.outer;                                  \
+        returned_;                                                                \
+    })
+
 #endif

@@ -2,6 +2,7 @@
 #include "hooks/escape.h"
 #include "hooks/library_hook.h"
 #include "hooks/nccl/operation.h"
+#include "hooks/unwind.h"
 
 #define NCCL_HOOK(...) TS_LIBRARY_HOOK(nccl, ncclResult_t, ncclSystemError, __VA_ARGS__)
 
@@ -43,14 +44,28 @@ static struct ts_span buffer(const void *address, size_t count, ncclDataType_t t
 #define TAIL ncclComm_t communicator, CUstream stream
 #define PAIR const void *from, void *to, size_t count, ncclDataType_t type
 
+/* Defines name_forward, which runs undo(held) if NCCL's function never returns. */
+#define FORWARDER(name, parameters, arguments, undo)                          \
+    __attribute__((noinline)) static ncclResult_t name##_forward(             \
+        ncclResult_t(*real) parameters, void *held TS_AFTER_COMMA parameters) \
+    {                                                                         \
+        return TS_LIBRARY_UNDOING(undo, held, real arguments);                \
+    }
+
+static void abandon_operation(void *operation)
+{
+    ts_nccl_end(operation, ncclSystemError);
+}
+
 #define OPERATION_HOOK(name, parameters, arguments, ...)                              \
+    FORWARDER(name, parameters, arguments, abandon_operation)                         \
     NCCL_HOOK(name, parameters, arguments)                                            \
     {                                                                                 \
         struct ts_nccl_operation *operation;                                          \
         ncclResult_t result = ts_nccl_begin(                                          \
             &(struct ts_nccl_call){communicator, stream, {__VA_ARGS__}}, &operation); \
         if (result == ncclSuccess)                                                    \
-            result = real arguments;                                                  \
+            result = name##_forward(real, operation TS_AFTER_COMMA arguments);        \
         ts_nccl_end(operation, result);                                               \
         return result;                                                                \
     }
@@ -90,9 +105,19 @@ NCCL_HOOK(ncclGroupStart, (), ())
     return result;
 }
 
+/* NCCL counts the group as ended before it does anything else. */
+static void abandon_group(void *unused)
+{
+    (void)unused;
+    ts_nccl_group_ended(ncclSystemError);
+}
+
+FORWARDER(ncclGroupEnd, (), (), abandon_group)
+FORWARDER(ncclGroupSimulateEnd, (ncclSimInfo_t * estimate), (estimate), abandon_group)
+
 NCCL_HOOK(ncclGroupEnd, (), ())
 {
-    ncclResult_t result = real();
+    ncclResult_t result = ncclGroupEnd_forward(real, NULL);
 
     ts_nccl_group_ended(result);
     return result;
@@ -100,7 +125,7 @@ NCCL_HOOK(ncclGroupEnd, (), ())
 
 NCCL_HOOK(ncclGroupSimulateEnd, (ncclSimInfo_t * estimate), (estimate))
 {
-    ncclResult_t result = real(estimate);
+    ncclResult_t result = ncclGroupSimulateEnd_forward(real, NULL, estimate);
 
     ts_nccl_group_ended(result);
     return result;

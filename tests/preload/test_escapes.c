@@ -91,6 +91,14 @@ PAGING_CASE(an_operation_that_never_runs_lets_go)
     assert_said(child, "afterwards: unmapped\n", 1);
 }
 
+PAGING_CASE(a_call_that_never_returns_lets_go)
+{
+    run_right(child, COLLECTIVES("unwound", "0"), STRESS);
+    assert_said(child, "afterwards: unmapped\n", 1);
+    run_right(child, COLLECTIVES("unwound", "1"), STRESS);
+    assert_said(child, "afterwards: unmapped\n", 1);
+}
+
 PAGING_CASE(a_replay_maps_the_buffers_of_a_captured_operation)
 {
     run_right(child, COLLECTIVES("captured"), STRESS);
@@ -147,6 +155,7 @@ int main(void)
         PAGING_TEST(buffers_are_held_until_the_launch_and_no_longer),
         PAGING_TEST(an_open_group_does_not_keep_other_memory_from_leaving),
         PAGING_TEST(an_operation_that_never_runs_lets_go),
+        PAGING_TEST(a_call_that_never_returns_lets_go),
         PAGING_TEST(a_replay_maps_the_buffers_of_a_captured_operation),
         PAGING_TEST(each_linked_copy_of_nccl_is_followed),
         PAGING_TEST(a_collective_may_wait_for_another_thread_while_memory_is_short),

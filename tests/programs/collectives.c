@@ -192,6 +192,36 @@ static void abandoned(void)
     read_back(victim);
 }
 
+static void end_thread(void)
+{
+    pthread_exit(NULL);
+}
+
+static void *call_and_exit(void *victim)
+{
+    gpu_open(0);
+    ncclComm_t communicator = connect((struct nccl_settings){.before_launch = end_thread});
+
+    if (argument(0))
+        NCCL(ncclGroupStart);
+    all_reduce(*(struct tensor *)victim, communicator, NULL);
+    NCCL(ncclGroupEnd);
+    die(EXIT_FAILURE, "the thread goes on");
+}
+
+/* Argument: whether it is the end of a group that never returns, and not the call. */
+static void unwound(void)
+{
+    start(false);
+    struct tensor victim = idle_victim();
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, call_and_exit, &victim);
+    pthread_join(thread, NULL);
+    observe_later("afterwards", victim);
+    read_back(victim);
+}
+
 static void captured(void)
 {
     ncclComm_t communicator = start(false);
@@ -264,7 +294,7 @@ static void *run_rank(void *argument)
     CUstream collectives, others;
 
     gpu_open(rank->index);
-    ncclComm_t communicator = connect((struct nccl_settings){&meeting, rank->index, false});
+    ncclComm_t communicator = connect((struct nccl_settings){&meeting, .rank = rank->index});
     struct tensor ticker = new_block(TICKER_BYTES);
 
     CHECK(cuStreamCreate(&collectives, CU_STREAM_NON_BLOCKING));
@@ -308,13 +338,10 @@ static void waiting_for_another_thread(void)
 int main(int argc, char **argv)
 {
     const struct scenario scenarios[] = {
-        SCENARIO(every_operation),
-        SCENARIO(late_launch),
-        SCENARIO(group_of_two),
-        SCENARIO(abandoned),
-        SCENARIO(captured),
-        SCENARIO(two_copies),
-        SCENARIO(waiting_for_another_thread),
+        SCENARIO(every_operation), SCENARIO(late_launch),
+        SCENARIO(group_of_two),    SCENARIO(abandoned),
+        SCENARIO(unwound),         SCENARIO(captured),
+        SCENARIO(two_copies),      SCENARIO(waiting_for_another_thread),
     };
 
     return scenario_main(argc, argv, scenarios, COUNT(scenarios));

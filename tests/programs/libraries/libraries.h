@@ -68,7 +68,8 @@ struct meeting {
 struct nccl_settings {
     struct meeting *meeting; /* NULL: the other rank is imagined */
     int rank;
-    bool is_non_blocking; /* it launches at the second ncclCommGetAsyncError */
+    bool is_non_blocking;        /* it launches at the second ncclCommGetAsyncError */
+    void (*before_launch)(void); /* may be NULL */
 };
 
 /* The kernel's one parameter points to this. The program has to supply `collective_kernel`. */

@@ -88,6 +88,8 @@ static ncclResult_t launch_queued(ncclComm_t communicator)
 static ncclResult_t start(ncclComm_t communicator)
 {
     communicator->polls = 0;
+    if (communicator->settings.before_launch)
+        communicator->settings.before_launch();
     return communicator->settings.is_non_blocking ? ncclInProgress : launch_queued(communicator);
 }
 
