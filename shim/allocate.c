@@ -1,5 +1,6 @@
 /* Making and freeing allocations that come with an address. */
 #include "shim/capture.h"
+#include "shim/free_later.h"
 #include "shim/message.h"
 #include "shim/place.h"
 #include "shim/pool.h"
@@ -91,7 +92,8 @@ static struct ts_block *allocation_at(uint64_t address)
 {
     struct ts_block *block = ts_registry_find(address);
 
-    if (!block || block->span.address != address || block->route == TS_ROUTE_MAPPED)
+    if (!block || block->span.address != address || block->route == TS_ROUTE_MAPPED ||
+        block->is_freed)
         return NULL;
     return block->kind == TS_BLOCK_VENDOR || !ts_block_outlives_context(block) ? block : NULL;
 }
@@ -115,6 +117,18 @@ static enum ts_status wait_for_users(struct ts_device *device, void *context)
         ts_wait_for_context(device, guest->origin.context);
     }
     return ts_wait_for_context(device, context);
+}
+
+enum ts_status ts_free_on(void *stream, uint64_t address)
+{
+    ts_lock();
+    ts_free_due(0);
+
+    struct ts_block *block = allocation_at(address);
+    bool is_put_off = block && block->kind != TS_BLOCK_VENDOR && ts_free_later(block, stream);
+
+    ts_unlock();
+    return is_put_off ? TS_OK : ts_free(address);
 }
 
 enum ts_status ts_free(uint64_t address)

@@ -44,6 +44,23 @@ bool ts_anchors_merge(ts_anchors *anchors, const ts_anchors *more, bool *grew)
     return true;
 }
 
+void ts_anchors_follow(ts_anchors *anchors)
+{
+    for (struct ts_anchor *anchor = anchors->at; anchor < anchors->at + anchors->count; anchor++) {
+        struct ts_block *block = ts_registry_find(anchor->span.address);
+
+        if (!block || block->id == anchor->id || block->kind != TS_BLOCK_PIECES ||
+            block->route != TS_ROUTE_MAPPED)
+            continue;
+        anchor->id = block->id;
+        ts_ledger_anchor(&block->device->planner.ledger, block->region, true);
+        block->has_replayed_tensors = true;
+        block->is_run_into = block->region->before && block->region->before->anchors;
+        if (block->region->after && block->region->after->anchors)
+            ts_block_of(block->region->after)->is_run_into = true;
+    }
+}
+
 void ts_anchors_clear(ts_anchors *anchors)
 {
     for (size_t i = 0; i < anchors->count; i++) {

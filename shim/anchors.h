@@ -18,6 +18,8 @@ typedef TS_ARRAY(struct ts_anchor) ts_anchors;
 bool ts_anchors_add(ts_anchors *anchors, struct ts_block *block);
 /* Adds those that it lacks, and sets *grew if there are any. Returns false when out of memory. */
 bool ts_anchors_merge(ts_anchors *anchors, const ts_anchors *more, bool *grew);
+/* Takes in the mappings that the program has made in place of ones that it held. */
+void ts_anchors_follow(ts_anchors *anchors);
 void ts_anchors_clear(ts_anchors *anchors);
 
 /* NULL if it is gone. */

@@ -57,7 +57,15 @@ enum ts_status ts_block_keep_mapped(struct ts_block *block)
 {
     ts_journal_close();
     ts_ledger_keep(&block->device->planner.ledger, block->region, true);
-    return ts_mover_await(block->device, ts_block_is_mapped, block);
+
+    enum ts_status status = ts_mover_await(block->device, ts_block_is_mapped, block);
+
+    /* Pieces that stayed wanted would make every later wait fail too. */
+    if (status == TS_FULL) {
+        ts_journal_close();
+        ts_block_try_paging(block);
+    }
+    return status;
 }
 
 /* The joined regions that a tensor in the block may cover if it lives only in replays: the ledger

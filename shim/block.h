@@ -51,6 +51,7 @@ struct ts_block {
     bool has_tensors; /* it is a framework's, and all data in it is in reported tensors */
     bool is_borrowed; /* there may be tensors in it, but other data too */
 
+    bool is_freed;    /* in stream order: see free_later.h */
     uint64_t capture; /* the last that noted it */
     /* While it is anchored: a tensor was born or died in it during a capture; and one that began in
      * the block before. */

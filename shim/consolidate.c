@@ -1,6 +1,7 @@
 #include "shim/consolidate.h"
 
 #include "shim/access.h"
+#include "shim/escape.h"
 #include "shim/frames.h"
 #include "shim/gate.h"
 #include "shim/journal.h"
@@ -111,19 +112,17 @@ static bool move_data(struct ts_block *block, struct ts_frame *whole)
     return moved;
 }
 
-/* An adapter would go on writing to the old frames, so only a single one can stand for the whole.
- */
-static enum ts_status keep_frames(struct ts_block *block)
+/* That needs no drain, and an adapter that has the frame would go on writing to it anyway. */
+static bool keep_only_frame(struct ts_block *block, const struct ts_recipe *recipe)
 {
     ts_mover_take_over(block->device);
-    if (block->region->unit_count == 1)
-        block->whole = block->pieces[0].frame;
+
+    struct ts_frame *frame = block->region->unit_count == 1 ? block->pieces[0].frame : NULL;
+
+    if (frame && (block->is_lent || (recipe->is_like_a_frame && frame->tier == TS_TIER_HBM)))
+        block->whole = frame;
     ts_mover_hand_back(block->device);
-    if (block->whole)
-        return TS_OK;
-    ts_warn_once("memory that was registered with an adapter cannot be exported or mapped again "
-                 "afterwards; leave it to the driver with a policy rule that says `place = hbm`");
-    return TS_FAILED;
+    return block->whole;
 }
 
 enum ts_status ts_consolidate(struct ts_block *block, const struct ts_recipe *recipe)
@@ -131,15 +130,20 @@ enum ts_status ts_consolidate(struct ts_block *block, const struct ts_recipe *re
     struct ts_device *device = block->device;
     struct ts_frame *whole;
 
-    block->escaped = true;
+    enum ts_status status = block->region->parked ? TS_OK : ts_escape_locked(block);
 
-    enum ts_status status = block->region->parked ? TS_OK : ts_block_keep_mapped(block);
-
-    if (status == TS_OK && block->is_lent && block->pieces[0].frame)
-        return keep_frames(block);
-    if (status == TS_OK)
-        status = make_whole(block, recipe, &whole);
     if (status != TS_OK)
+        return status;
+    block->escaped = true;
+    if (keep_only_frame(block, recipe))
+        return TS_OK;
+    if (block->is_lent && block->pieces[0].frame) {
+        ts_warn_once(
+            "memory that was registered with an adapter cannot be exported or mapped again "
+            "afterwards; leave it to the driver with a policy rule that says `place = hbm`");
+        return TS_FAILED;
+    }
+    if ((status = make_whole(block, recipe, &whole)) != TS_OK)
         return status;
 
     if (!move_data(block, whole)) {

@@ -1,6 +1,7 @@
 /* The end of a context. The driver frees its allocations, but not memory that we mapped. */
 #include "shim/capture.h"
 #include "shim/frames.h"
+#include "shim/free_later.h"
 #include "shim/journal.h"
 #include "shim/message.h"
 #include "shim/move.h"
@@ -101,6 +102,7 @@ static void free_everything_of(void *context)
             ts_wait_for_context(device, context);
     while ((block = block_of_context(context)))
         ts_block_retire(block);
+    ts_free_due(0);
     LL_FOREACH (ts_process.devices, device) {
         orphan_survivors(device, context);
         ts_mover_take_over(device);

@@ -84,6 +84,12 @@ static inline uint64_t ts_device_block_bytes(const struct ts_device *device)
     return device->planner.ledger.allocated_bytes;
 }
 
+static inline bool ts_would_start_spilling(const struct ts_device *device, uint64_t bytes)
+{
+    return !device->planner.spilling &&
+           ts_device_block_bytes(device) + bytes > device->planner.capacity;
+}
+
 /* NULL if the device is unknown. */
 struct ts_device *ts_device_find(const struct ts_vendor *vendor, int ordinal);
 /* Sets the device up on first use. NULL if that fails. Unlocks only then. */

@@ -71,7 +71,7 @@ static bool pin_and_test(void *identity)
     return !block->device->gate && ts_block_is_mapped(block);
 }
 
-static enum ts_status pin(struct ts_block *block)
+enum ts_status ts_escape_locked(struct ts_block *block)
 {
     struct identity identity = {block->span.address, block->id};
     bool was_pinned = block->escaped;
@@ -97,7 +97,7 @@ enum ts_status ts_escape_span(struct ts_span span)
     span = spell_out(span);
     while (status != TS_FULL && (block = next_block(&span, &part)))
         if (block->kind != TS_BLOCK_VENDOR)
-            status = block->kind == TS_BLOCK_PIECES ? pin(block) : TS_OK;
+            status = block->kind == TS_BLOCK_PIECES ? ts_escape_locked(block) : TS_OK;
     ts_unlock();
     return status;
 }

@@ -10,6 +10,10 @@
 /* As ts_escape, for every block that the span overlaps. */
 enum ts_status ts_escape_span(struct ts_span span);
 
+struct ts_block;
+/* The same for one block of pieces, with the lock held. Unlocks. */
+enum ts_status ts_escape_locked(struct ts_block *block);
+
 /* Call before ts_escape_span if what reaches the memory will keep its physical pages, whatever is
  * mapped at its address later. */
 void ts_lend(struct ts_span span);

@@ -44,6 +44,7 @@ struct ts_graph {
     /* Apart from the summary, since the log needs them exact. */
     TS_ARRAY(struct ts_copy) copies;
     bool has_listed_copies;
+    uint64_t mappings_seen; /* ts_process.mappings, at the last replay */
 };
 
 /* The key of the part that holds what captures have noted. */
@@ -133,6 +134,16 @@ static bool list_copies(struct ts_graph *graph)
     return graph->has_listed_copies = true;
 }
 
+/* A replay writes to whatever is mapped at its addresses by then. */
+static void follow_mappings(struct ts_graph *graph)
+{
+    if (graph->mappings_seen == ts_process.mappings)
+        return;
+    graph->mappings_seen = ts_process.mappings;
+    for (struct part *part = graph->parts; part; part = part->hh.next)
+        ts_anchors_follow(&part->blocks);
+}
+
 bool ts_replay_describe(struct ts_work *work, enum ts_replay_detail detail)
 {
     struct ts_graph *graph = work->graph;
@@ -140,6 +151,7 @@ bool ts_replay_describe(struct ts_work *work, enum ts_replay_detail detail)
     const span_list *touched = detail == TS_REPLAY_CHECKED ? &summary->checked : &summary->touched;
 
     if (detail != TS_REPLAY_CHECKED) {
+        follow_mappings(graph);
         if (!graph->has_listed_copies && !list_copies(graph))
             return false;
         work->is_kernel = true;

@@ -170,6 +170,7 @@ static enum ts_status map_pieces(struct ts_block *block, void *context)
 
     if (status == TS_OK && ts_block_enter(block)) {
         join_neighbours(block);
+        ts_process.mappings++;
         return TS_OK;
     }
     park(block, had_data);

@@ -13,6 +13,7 @@
 struct ts_recipe {
     enum ts_status (*create)(const struct ts_recipe *recipe, enum ts_tier tier, uint64_t bytes,
                              uint64_t *handle);
+    bool is_like_a_frame;   /* what ts_vendor.create makes in HBM can do all that was asked */
     uint64_t properties[4]; /* the vendor's */
 };
 

@@ -1,6 +1,7 @@
 #include "shim/place.h"
 
 #include "shim/budget.h"
+#include "shim/free_later.h"
 #include "shim/journal.h"
 #include "shim/message.h"
 #include "shim/mover.h"
@@ -221,8 +222,14 @@ static enum ts_status place(const struct ts_order *order, struct ts_block **bloc
 
 enum ts_status ts_place(const struct ts_order *order, struct ts_block **block)
 {
+    const struct ts_device *device = ts_device_find(order->origin->vendor, order->origin->device);
+
+    ts_free_due(device && ts_would_start_spilling(device, order->bytes) ? TS_STALL : 0);
+
     enum ts_status status = place(order, block);
 
+    if (status == TS_FULL && !asked_to_flush && ts_free_due(TS_STALL))
+        status = place(order, block);
     /* The vendor, too, takes back what its pools hold idle. A pool sees to that itself. */
     if (status == TS_FULL && !asked_to_flush && order->route != TS_ROUTE_STREAM_ORDERED &&
         ts_pools_release_idle())

@@ -62,12 +62,6 @@ enum ts_status ts_shelf_grow(struct ts_shelf *shelf, const struct ts_origin *hom
 /* NULL if the block is no segment. */
 const struct ts_pool_segment *ts_pool_segment_of(const struct ts_block *block);
 
-static inline bool ts_would_start_spilling(const struct ts_device *device, uint64_t bytes)
-{
-    return !device->planner.spilling &&
-           ts_device_block_bytes(device) + bytes > device->planner.capacity;
-}
-
 /* What one pool, or with NULL every pool, is to keep at least. */
 struct ts_trim {
     const struct ts_pool *only;

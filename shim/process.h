@@ -21,6 +21,7 @@ struct ts_process {
     bool distrusts_tensors; /* its reports have not added up */
     bool missed_a_block;    /* of the vendor's, so any kernel may touch anything */
     atomic_uint captures;   /* open now; also read without the lock */
+    uint64_t mappings;      /* that the program has made of our handles */
     bool exiting;
 };
 

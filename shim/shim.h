@@ -50,6 +50,8 @@ void ts_vendor_allocated(const struct ts_origin *origin, enum ts_route route, ui
  * it was a pool's, and the driver must not be called. TS_PASS: it is the vendor's, and now
  * forgotten. Otherwise the wait failed, and the memory is as it was. */
 enum ts_status ts_free(uint64_t address);
+/* The same in the order of a stream, as in ts_work, without the wait. */
+enum ts_status ts_free_on(void *stream, uint64_t address);
 
 /* Call when the driver ran out of device memory; `bytes` is what it wanted, or 0 if unknown.
  * Returns true if memory was given back to the driver, so that the call is worth repeating. */

@@ -1,4 +1,5 @@
 /* The program's view of its memory, which no move may change. */
+#include "shim/free_later.h"
 #include "shim/mover.h"
 #include "shim/pool.h"
 #include "shim/registry.h"
@@ -61,9 +62,11 @@ uint64_t ts_reported_total(uint64_t total_bytes)
 void ts_adjust_memory_info(const struct ts_origin *origin, uint64_t *free_bytes,
                            uint64_t *total_bytes)
 {
-    uint64_t used = ts_less(*total_bytes, *free_bytes);
-
     ts_lock();
+    if (ts_free_due(0))
+        TS_UNLOCKED(origin->vendor->free_memory(free_bytes));
+
+    uint64_t used = ts_less(*total_bytes, *free_bytes);
     struct ts_device *device = ts_device_find(origin->vendor, origin->device);
 
     if (device) {

@@ -8,6 +8,8 @@
 _Static_assert(sizeof(CUmemAllocationProp) <= sizeof((struct ts_recipe){0}.properties),
                "a recipe holds them");
 
+TS_CUDA_IMPORT(cuDeviceCanAccessPeer, (int *, CUdevice, CUdevice));
+
 /* The driver's answer to the latest recipe on this thread. */
 static TS_THREAD_LOCAL CUresult recipe_result;
 
@@ -104,6 +106,8 @@ TS_CUDA_HOOK(cuMemCreate,
 
     ts_cuda_move_origin(&origin, properties->location.id);
     memcpy(recipe.properties, properties, sizeof *properties);
+    recipe.is_like_a_frame =
+        properties->requestedHandleTypes == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 
     enum ts_status status =
         ts_handle_create(&origin, &recipe, can_tier(properties), bytes, &created);
@@ -293,11 +297,22 @@ static bool is_plain(CUmemAccessDesc access)
                                             access.flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
 }
 
+/* Memory that is paged out would accept any device, and then never be mapped again. */
+static bool can_reach(int accessor, uint64_t address)
+{
+    struct ts_allocation mapping;
+    int can = 0;
+
+    if (!ts_find_allocation(address, &mapping) || mapping.device == accessor)
+        return true;
+    return TS_CU(cuDeviceCanAccessPeer, &can, accessor, mapping.device) == CUDA_SUCCESS && can;
+}
+
 static CUresult set_our_access(CUresult (*real)(CUdeviceptr, size_t, const CUmemAccessDesc *,
                                                 size_t),
                                struct ts_span mapping, const CUmemAccessDesc *access)
 {
-    if (is_plain(*access))
+    if (is_plain(*access) && can_reach(access->location.id, mapping.address))
         return result_of(ts_mapping_set_access(
             mapping.address, access->location.id, access->flags != CU_MEM_ACCESS_FLAGS_PROT_NONE,
             access->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE));

@@ -144,8 +144,7 @@ ALLOCATION_HOOK(cuMemAllocFromPoolAsync,
                 (CUdeviceptr * address, size_t bytes, CUmemoryPool pool, CUstream stream),
                 (address, bytes, pool, stream), pool)
 
-/* A capture may free only the graph's own allocations, and the driver refuses any other. For a
- * plain block of ours this waits for the device, which is more than stream order asks. */
+/* A capture may free only the graph's own allocations, and the driver refuses any other. */
 TS_CUDA_STREAM_HOOK(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream stream),
                     (address, stream))
 {
@@ -159,7 +158,7 @@ TS_CUDA_STREAM_HOOK(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream stream
     if (kind == TS_CUDA_STREAM_KNOWN)
         status = ts_pool_free_on(&on, address);
     if (status == TS_PASS)
-        status = ts_free(address);
+        status = ts_free_on(on.handle, address);
     ts_leave();
     return status == TS_PASS ? real(address, stream) : ts_cuda_result(status);
 }

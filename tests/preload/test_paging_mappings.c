@@ -48,6 +48,17 @@ PAGING_CASE(a_launch_reaches_a_replays_output_that_was_never_reported)
     }
 }
 
+PAGING_CASE(a_replays_output_is_kept_on_a_page_that_was_renewed)
+{
+    run_right(child, MAPPINGS("page_renewed_under_a_graph"), STRINGS("TIERSHIM_STRESS=1"));
+}
+
+PAGING_CASE(freeing_a_plain_block_in_stream_order_does_not_wait)
+{
+    run_right(child, MAPPINGS("freed_in_stream_order"), STRINGS("TSEMU_JITTER_US=2000"));
+    assert_nothing_spilled(child);
+}
+
 PAGING_CASE(where_they_fit_nothing_moves)
 {
     run_right(child, EXPANDABLE("--scale=100"), STRINGS("TSEMU_HBM=256M"));
@@ -86,11 +97,11 @@ PAGING_CASE(an_exported_page_stays_and_its_neighbours_still_move)
     assert_said(child, "do not add up", 0);
 }
 
-PAGING_CASE(an_export_keeps_to_the_limit)
+PAGING_CASE(a_second_mapping_keeps_to_the_limit)
 {
-    run_right(child, MAPPINGS("export_of_a_page"),
-              STRINGS("TSEMU_HBM=128M", "TIERSHIM_HBM_LIMIT=64M"));
-    assert_true(child_tier_peak(child, "hbm") <= TS_MIB(64));
+    run_right(child, MAPPINGS("mapped_twice_when_full", "0"),
+              STRINGS("TSEMU_HBM=128M", "TIERSHIM_HBM_LIMIT=80M", "TIERSHIM_MODE=page"));
+    assert_true(child_tier_peak(child, "hbm") <= TS_MIB(80));
 }
 
 PAGING_CASE(tensors_that_outlive_their_mapping_are_not_taken_for_dead)
@@ -232,11 +243,13 @@ int main(void)
         PAGING_TEST(they_are_right_in_safe_mode_and_without_reports),
         PAGING_TEST(a_graph_reaches_all_pages_of_a_tensor_that_died_in_another_capture),
         PAGING_TEST(a_launch_reaches_a_replays_output_that_was_never_reported),
+        PAGING_TEST(a_replays_output_is_kept_on_a_page_that_was_renewed),
+        PAGING_TEST(freeing_a_plain_block_in_stream_order_does_not_wait),
         PAGING_TEST(where_they_fit_nothing_moves),
         PAGING_TEST(stress_unmaps_with_room_to_spare_and_shows_a_hidden_pointer),
         PAGING_TEST(a_pointer_names_every_page_of_its_tensor),
         PAGING_TEST(an_exported_page_stays_and_its_neighbours_still_move),
-        PAGING_TEST(an_export_keeps_to_the_limit),
+        PAGING_TEST(a_second_mapping_keeps_to_the_limit),
         PAGING_TEST(tensors_that_outlive_their_mapping_are_not_taken_for_dead),
         PAGING_TEST(a_handle_keeps_its_data_while_it_is_unmapped),
         PAGING_TEST(two_mappings_of_a_handle_show_the_same_bytes),

@@ -176,6 +176,29 @@ static void unreported_output(void)
     read_back(result);
 }
 
+/* The page that a graph writes its output to is given back, and mapped again for another tensor. */
+static void page_renewed_under_a_graph(void)
+{
+    struct tensor ticker;
+    CUstream stream;
+
+    const struct allocator *allocator = start_expandable(&ticker);
+    CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    begin_capture(stream);
+    struct tensor output = tensor_new(WORDS(2 * PAGE), stream), remembered = output;
+    blend(stream, output, BLEND_OVERWRITE, nothing, nothing, 1);
+    tensor_free(&output, NULL);
+    CUgraphExec executable = end_capture(stream);
+
+    CHECK(allocator->empty_cache());
+    output = tensor_new(remembered.words, stream);
+    tensor_free(&output, NULL);
+    CHECK(cuGraphLaunch(executable, stream));
+    CHECK(cuCtxSynchronize());
+    crowd_out(ticker);
+    read_back(remembered);
+}
+
 /* Neighbours that share the exported page go on being born, paged and dropped. */
 static void export_of_a_page(void)
 {
@@ -438,6 +461,16 @@ static void exported_after_registration(void)
     CHECK(cuMemAddressFree(buffer.address, bytes));
 }
 
+static void mapped_twice_when_full(void)
+{
+    struct tensor idle = filled_block(24 * MIB);
+
+    read_back(idle);
+    age(filled_block(PAGE));
+    mapped_twice();
+    read_back(idle);
+}
+
 static void show_pointer(CUdeviceptr base, CUdeviceptr address)
 {
     static const CUpointer_attribute asked[] = {
@@ -479,6 +512,7 @@ static void answers(void)
     SHOW(cuMemUnmap(page + PAGE / 2, PAGE));
     SHOW(open_to(0, page, PAGE / 2));
     SHOW(open_to(0, page, PAGE));
+    SHOW(open_to(5, page + PAGE, PAGE));
     SHOW(cuMemFree_v2(page));
     SHOW(cuMemAddressFree(ticker.address, 256 * PAGE));
     SHOW(cuMemCreate(&handle, PAGE + 1, &shareable, 0));
@@ -588,6 +622,29 @@ static void pitched(void)
     }
 }
 
+/* The stream waits for what this thread does after the free. */
+static void freed_in_stream_order(void)
+{
+    struct tensor result = filled_block(PAGE);
+    _Atomic uint32_t *flag;
+    CUstream stream;
+
+    CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    CHECK(cuMemHostAlloc((void **)&flag, sizeof *flag, CU_MEMHOSTREGISTER_DEVICEMAP));
+    *flag = 0;
+    for (uint32_t round = 1; round <= 4; round++) {
+        struct tensor block = filled_block(40 * MIB);
+
+        CHECK(cuCtxSynchronize());
+        CHECK(cuStreamWaitValue32_v2(stream, (uintptr_t)flag, round, CU_STREAM_WAIT_VALUE_GEQ));
+        blend(stream, result, BLEND_UPDATE, block, nothing, round);
+        CHECK(cuMemFreeAsync(block.address, stream));
+        *flag = round;
+    }
+    CHECK(cuStreamSynchronize(stream));
+    read_back(result);
+}
+
 int main(int argc, char **argv)
 {
     const struct scenario scenarios[] = {
@@ -598,6 +655,9 @@ int main(int argc, char **argv)
         SCENARIO(dead_output_across_pages),
         SCENARIO(unreported_output),
         SCENARIO(mapped_twice),
+        SCENARIO(page_renewed_under_a_graph),
+        SCENARIO(mapped_twice_when_full),
+        SCENARIO(freed_in_stream_order),
         SCENARIO(answers),
         SCENARIO(created_on_a_bare_thread),
         SCENARIO(outlives_a_reset),

@@ -227,7 +227,8 @@ void emu_operation_run(struct emu_context *context, const struct emu_operation *
         emu_lock();
         break;
     case EMU_FREE:
-        emu_free(operation->free, EMU_POOLED);
+        if (emu_free(operation->free, EMU_POOLED) != EMU_OK)
+            emu_free(operation->free, EMU_PLAIN);
         break;
     case EMU_GRAPH_ALLOCATE:
         break;

@@ -84,9 +84,8 @@ static CUresult free_on_stream(CUdeviceptr address, CUstream handle)
     EMU_TRY(cuda_find_stream(handle, &stream));
     if (emu_graph_memory_at(address) || stream->capture)
         return cuda_result(emu_graph_memory_free(address, stream));
-    if (region && region->kind == EMU_PLAIN)
-        return wait_and_free(address, EMU_PLAIN);
-    EMU_TRY(cuda_pool_forget(address));
+    if (!region || region->kind != EMU_PLAIN || region->range.address != address)
+        EMU_TRY(cuda_pool_forget(address));
     return cuda_submit(handle, &(struct emu_operation){.kind = EMU_FREE, .free = address});
 }
 

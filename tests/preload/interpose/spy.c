@@ -148,6 +148,12 @@ enum ts_status ts_free(uint64_t address)
     return address == SPY_ADDRESS ? TS_OK : TS_PASS;
 }
 
+enum ts_status ts_free_on(void *stream, uint64_t address)
+{
+    (void)stream;
+    return ts_free(address);
+}
+
 bool ts_make_room(const struct ts_origin *origin, uint64_t bytes)
 {
     tell("room for %" PRIu64 " on %d", bytes, origin->device);
