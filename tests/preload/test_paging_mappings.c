@@ -56,7 +56,7 @@ PAGING_CASE(a_replays_output_is_kept_on_a_page_that_was_renewed)
 PAGING_CASE(freeing_a_plain_block_in_stream_order_does_not_wait)
 {
     run_right(child, MAPPINGS("freed_in_stream_order"), STRINGS("TSEMU_JITTER_US=2000"));
-    assert_nothing_spilled(child);
+    assert_false(log_says_spilled(child));
 }
 
 PAGING_CASE(where_they_fit_nothing_moves)
