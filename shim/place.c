@@ -166,7 +166,8 @@ static struct ts_block *admit(struct ts_device *device, const struct ts_order *o
         return NULL;
     ts_device_measure(device);
     ts_journal_close();
-    if ((asked_to_flush = should_flush_first(device, rounded)))
+    /* No caching allocator asks for pitched memory, so nobody would try again. */
+    if ((asked_to_flush = order->route != TS_ROUTE_PITCHED && should_flush_first(device, rounded)))
         device->deaths_at_refusal = device->planner.ledger.deaths;
     if (!asked_to_flush && ts_tickets_note_origin(device, order->origin) &&
         ts_budget_admits(device, rounded))

@@ -381,12 +381,13 @@ int main(void)
         DEVICE_TEST(the_maximum_size_is_rounded_up_to_32_mib),
         DEVICE_TEST(the_current_pool_serves_until_it_is_destroyed),
         DEVICE_TEST(the_current_pool_can_be_set_by_location),
-        DEVICE_TEST(allocations_outlive_their_pool_and_their_context),
         DEVICE_TEST(a_pool_serves_the_streams_of_other_devices),
         DEVICE_TEST(pointer_queries_describe_the_allocation),
         DEVICE_TEST(either_free_takes_either_kind_of_memory),
         DEVICE_TEST(bad_requests_are_refused_and_change_nothing),
         DEVICE_TEST(asking_about_streams_and_pools_does_not_spoil_a_capture),
+        /* Last, because driver 580 can crash in a later pool's calls. */
+        DEVICE_TEST(allocations_outlive_their_pool_and_their_context),
     };
 
     return cmocka_run_group_tests(tests, fixture_start, NULL);

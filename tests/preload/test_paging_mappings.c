@@ -227,6 +227,11 @@ PAGING_CASE(a_graph_does_not_cost_its_kernels_times_its_pages)
     assert_said(child, "the graph is small\n", 1);
 }
 
+PAGING_CASE(a_pitched_allocation_is_not_refused_for_a_flush)
+{
+    run_right(child, MAPPINGS("pitched_beside_a_cache"), STRINGS("TIERSHIM_MODE=safe"));
+}
+
 PAGING_CASE(pitched_memory_is_tiered)
 {
     for (size_t i = 0; i < COUNT(modes); i++) {
@@ -266,6 +271,7 @@ int main(void)
         PAGING_TEST(a_second_mapping_gives_the_programs_own_handle),
         PAGING_TEST(an_export_never_replaces_pages_that_an_adapter_has),
         PAGING_TEST(a_graph_does_not_cost_its_kernels_times_its_pages),
+        PAGING_TEST(a_pitched_allocation_is_not_refused_for_a_flush),
         PAGING_TEST(pitched_memory_is_tiered),
     };
 

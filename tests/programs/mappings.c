@@ -645,6 +645,19 @@ static void freed_in_stream_order(void)
     read_back(result);
 }
 
+static void pitched_beside_a_cache(void)
+{
+    struct tensor plane = {.words = WORDS(32 * MIB)};
+    size_t pitch;
+
+    framework_start();
+    struct tensor cached = filled_tensor(40 * MIB);
+
+    tensor_free(&cached, NULL);
+    CHECK(cuMemAllocPitch_v2(&plane.address, &pitch, MIB, 32, 8));
+    read_back(fill(plane));
+}
+
 int main(int argc, char **argv)
 {
     const struct scenario scenarios[] = {
@@ -670,6 +683,7 @@ int main(int argc, char **argv)
         SCENARIO(exported_after_registration),
         SCENARIO(large_pool),
         SCENARIO(pitched),
+        SCENARIO(pitched_beside_a_cache),
     };
 
     return scenario_main(argc, argv, scenarios, COUNT(scenarios));
