@@ -66,6 +66,13 @@ def parse_arguments(words: list[str], cases: Mapping[str, Case] = CASES) -> argp
     add("cases", nargs="*", metavar="CASE", help=f"default: all of {', '.join(cases)}")
     add("--phases", default="fits,speed,oversized", help="default: %(default)s")
     add("--pairs", type=int, default=12, help="timed pairs for each case (default 12)")
+    add(
+        "--copies",
+        type=int,
+        default=1,
+        help="processes on each side, which take the pairs in turn: two that are bound by the CPU "
+        "can differ by 3%% for as long as they live (default 1)",
+    )
     add("--block-seconds", type=float, default=0.1, help="of one timed block (default 0.1)")
     add(
         "--pairs-seconds",
@@ -191,10 +198,12 @@ class Harness:
             raise ProgramError("out of time")
         return float(min(TIMEOUTS[stage] * self.arguments.patience, left))
 
-    def add_run(self, case: Case, side: str, **fields: object) -> Run:
+    def add_run(self, case: Case, side: str, copy: int = 1, **fields: object) -> Run:
         folder = tempfile.mkdtemp(prefix=f"{case.name}-{side}-", dir=self.arguments.logs)
         record: Json = {"status": "unfinished", "logs": [], "stage_seconds": {}, **fields}
-        self.note(self.records[case.name]["runs"], **{side: record})
+        self.note(
+            self.records[case.name]["runs"], **{f"{side} {copy}" if copy > 1 else side: record}
+        )
         self.runs.append(Run(case, side, record, Path(folder).resolve()))
         return self.runs[-1]
 
@@ -287,23 +296,24 @@ class Harness:
             seconds.append(step)
         self.note(run.record, step_seconds=seconds[1:] or seconds)
 
-    def time_pairs(self, native: Run, other: Run) -> None:
+    def time_pairs(self, natives: Sequence[Run], others: Sequence[Run]) -> None:
         """The order is ABBA, so that neither a drift nor going first favours a side."""
-        for run in (native, other):
+        step = None
+        for run in (*others, *natives):
             if run.resident:
                 run.resident.pin(self.cores[-TIMING_CORES:])
-        # These also wake the card, and settle the caches of the new cores.
-        self.time_block(other, 1)
-        step = self.time_block(native, 1)
+            # This also wakes the card, and settles the caches of the new cores.
+            step = self.time_block(run, 1)
         if step is None:
             return
         steps = max(round(self.arguments.block_seconds / step), 1)
         pairs: list[tuple[float, float]] = []
         until = time.monotonic() + self.arguments.pairs_seconds
-        while len(pairs) < self.arguments.pairs and other.resident:
+        while len(pairs) < self.arguments.pairs:
             is_even = len(pairs) % 2 == 0
             if is_even and len(pairs) >= FEWEST_PAIRS and time.monotonic() > until:
                 break
+            native, other = (side[len(pairs) // 2 % len(side)] for side in (natives, others))
             order = (native, other) if is_even else (other, native)
             seconds = {run: self.time_block(run, steps) for run in order}
             ours, theirs = seconds[native], seconds[other]
@@ -311,17 +321,19 @@ class Harness:
                 break
             pairs.append((ours, theirs))
         if pairs:
-            self.note(native.record, step_seconds=[pair[0] for pair in pairs])
-            self.note(self.records[native.case.name]["pairs"], **{other.side: pairs})
-            self.say(f"{native.case.name}, {other.side}: {compat_report.overhead_of(pairs)}")
+            name, side = natives[0].case.name, others[0].side
+            self.note(natives[0].record, step_seconds=[pair[0] for pair in pairs])
+            self.note(self.records[name]["pairs"], **{side: pairs})
+            self.say(f"{name}, {side}: {compat_report.overhead_of(pairs)}")
 
     def time_case(self, runs: Sequence[Run]) -> None:
-        first, *others = runs
+        sides = dict.fromkeys(run.side for run in runs)
+        first, *others = ([run for run in runs if run.side == side] for side in sides)
         for other in others:
-            if other.side == REPEAT or "speed" in self.arguments.phases:
+            if other[0].side == REPEAT or "speed" in self.arguments.phases:
                 self.time_pairs(first, other)
-        if first.side != REPEAT and "step_seconds" not in first.record:
-            self.time_alone(first)
+        if first[0].side != REPEAT and "step_seconds" not in first[0].record:
+            self.time_alone(first[0])
 
     def run_in_waves(self, groups: Sequence[Sequence[Run]], gib: Callable[[Run], float]) -> None:
         """A group is one case's runs that are timed against each other."""
@@ -345,7 +357,8 @@ class Harness:
         sides = [NATIVE]
         sides += [FITS] if phases & {"fits", "speed"} else []
         sides += [REPEAT] if "control" in phases else []
-        groups = [[self.add_run(case, side) for side in sides] for case in cases]
+        copies = range(1, self.arguments.copies + 1)
+        groups = [[self.add_run(case, side, n) for n in copies for side in sides] for case in cases]
         self.run_in_waves(groups, lambda run: run.case.device_gib)
 
         def repeats() -> list[list[Run]]:

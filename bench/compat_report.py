@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Judges the results of compat.py, and renders them as Markdown.
 
-A case in a later file replaces the same case in an earlier one, whole.
+A case in a later file replaces what it has measured of the same case in an earlier one.
 """
 
 import math
@@ -140,11 +140,15 @@ def machine_row(number: int, results: Json) -> Row:
 
 
 def render(files: Sequence[Json]) -> str:
-    latest = {
-        case["name"]: case_row(case, number)
-        for number, results in enumerate(files, 1)
-        for case in results["programs"]
-    }
+    latest: dict[str, Row] = {}
+    for number, results in enumerate(files, 1):
+        for case in results["programs"]:
+            row, earlier = case_row(case, number), latest.get(case["name"], {})
+            kept = {key: cell for key, cell in earlier.items() if row[key] == ABSENT != cell}
+            # A run that has failed is not made up for by an earlier one.
+            if kept and all(run["status"] == FINISHED for run in case["runs"].values()):
+                row |= kept | {"Run": f"{earlier['Run']}, {number}"}
+            latest[case["name"]] = row
     rows = list(latest.values())
     used = {title for row in rows for title, cell in row.items() if cell != ABSENT}
     sections = [

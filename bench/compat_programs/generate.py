@@ -1,5 +1,6 @@
-"""Samples from a Llama of 1.1 billion bf16 parameters. A step is one call of generate."""
+"""Samples from a Llama of 1.1 billion bf16 parameters. A step is one token."""
 
+import sys
 from typing import Any
 
 import torch
@@ -24,7 +25,7 @@ def main() -> None:
     with torch.device(pytorch.DEVICE):
         model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
 
-    def generate(**options: bool) -> Any:
+    def generate(**options: Any) -> Any:
         prompts = torch.randint(pytorch.VOCABULARY, (BATCH, PROMPT), device=pytorch.DEVICE)
         return model.generate(
             prompts,
@@ -43,7 +44,15 @@ def main() -> None:
         results += [tensor.cpu() for tensor in (output.sequences, *output.logits)]
         del output
     pytorch.report(session, results)
-    session.repeat(generate)
+
+    # Whole calls take so long that the machine's speed changes between the two of a pair.
+    def await_order(_: Any, scores: Any) -> Any:
+        if not session.wants_step():
+            sys.exit(0)
+        return scores
+
+    while True:
+        generate(logits_processor=[await_order])
 
 
 if __name__ == "__main__":

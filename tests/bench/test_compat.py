@@ -68,6 +68,20 @@ class Harness(unittest.TestCase):
         self.assertEqual(blocks, [f"{name}-{side}" for name in "ab" for side in "nffnnffn"])
         self.assertEqual([event for _, _, event in self.events[-4:]], ["exit"] * 4)
 
+    def test_copies_share_the_pairs_and_a_later_run_keeps_what_it_did_not_measure(self):
+        self.compare({"good": ""})
+        earlier = self.results
+        self.assertEqual(
+            self.compare({"good": ""}, "--phases=speed", "--copies=2", "--pairs=6"), []
+        )
+        self.assertEqual(list(self.cases["good"]["runs"]), ["native", "fits", "native 2", "fits 2"])
+        self.assertEqual([event for _, _, event in self.events].count("steps=1"), 4)
+        self.assertIn(
+            "| good | 1, 2 | 20 | 10.0 | bit-identical | +0.8% (+0.8% to +0.8%, 6 pairs) "
+            "| bit-identical | 3.0x | 1.0 / 0.0 |",
+            compat_report.render([earlier, self.results]),
+        )
+
     def test_no_more_use_the_card_at_once_than_fit_it(self):
         self.compare(dict.fromkeys("abc", ""), "--phases=fits", "--device-gib=45")
         active, most = 0, 0

@@ -343,8 +343,9 @@ TEST_CASE(either_free_takes_either_kind_of_memory)
     free_and_wait(new_memory(64));
     gate_shut(busy); /* a free that waited for the device would never return */
     assert_cuda(cuMemFree_v2(address));
-    assert_int_equal(USED(pool), 0);
     gate_open();
+    assert_cuda(cuCtxSynchronize());
+    assert_int_equal(USED(pool), 0);
     assert_cuda(cuMemPoolDestroy(pool));
 }
 
