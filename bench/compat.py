@@ -71,7 +71,7 @@ def parse_arguments(words: list[str], cases: Mapping[str, Case] = CASES) -> argp
         type=int,
         default=1,
         help="processes on each side, which take the pairs in turn: two that are bound by the CPU "
-        "can differ by 3%% for as long as they live (default 1)",
+        "can differ by several percent for as long as they live (default 1)",
     )
     add("--block-seconds", type=float, default=0.1, help="of one timed block (default 0.1)")
     add(
