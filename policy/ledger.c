@@ -106,8 +106,8 @@ void ts_ledger_destroy(struct ts_ledger *ledger)
 static void move_in(struct ts_ledger *ledger, struct ts_region *region, struct ts_tensor *tensor)
 {
     tensor->region = region;
-    FOR_REGIONS(part, region, tensor->address, tensor->bytes)
-    part->living++;
+    FOR_REGIONS (part, region, tensor->address, tensor->bytes)
+        part->living++;
     FOR_UNITS (unit, region, tensor->address, tensor->bytes) {
         before_tenants_change(&ledger->queues, unit);
         if (tensor->address < unit->address)
@@ -131,8 +131,8 @@ static void move_out(struct ts_ledger *ledger, struct ts_tensor *tensor)
     if (tensor->died)
         DL_DELETE2(ledger->dying, tensor, prev_dying, next_dying);
     else
-        FOR_REGIONS(part, tensor->region, tensor->address, tensor->bytes)
-    part->living--;
+        FOR_REGIONS (part, tensor->region, tensor->address, tensor->bytes)
+            part->living--;
     FOR_UNITS (unit, tensor->region, tensor->address, tensor->bytes) {
         before_tenants_change(&ledger->queues, unit);
         if (unit->spanning == tensor)
@@ -210,8 +210,7 @@ bool ts_ledger_death(struct ts_ledger *ledger, struct ts_region *region, uint64_
     tensor->died = ledger->queues.history.now + 1;
     ts_visits_add(&tensor->visits, tensor->died);
     ledger->deaths++;
-    FOR_REGIONS(part, region, address, bytes)
-    {
+    FOR_REGIONS (part, region, address, bytes) {
         part->living--;
         part->last_death = ledger->deaths;
     }

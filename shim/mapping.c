@@ -52,9 +52,9 @@ void ts_reserved(struct ts_span span)
 
 static struct ts_block *first_of_ours(struct ts_span span)
 {
-    TS_FOR_BLOCKS(block, span)
-    if (block->kind == TS_BLOCK_PIECES && block->handle)
-        return block;
+    TS_FOR_BLOCKS (block, span)
+        if (block->kind == TS_BLOCK_PIECES && block->handle)
+            return block;
     return NULL;
 }
 

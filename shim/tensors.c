@@ -99,8 +99,7 @@ void ts_tensors_apply(uint64_t address, int64_t bytes, uint64_t reserved)
     struct ts_block *first = NULL;
     bool is_mixed = false;
 
-    TS_FOR_BLOCKS(block, span)
-    {
+    TS_FOR_BLOCKS (block, span) {
         if (block->route == TS_ROUTE_STREAM_ORDERED)
             return;
         if (!block->has_tensors && !block->is_borrowed)

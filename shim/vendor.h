@@ -85,8 +85,8 @@ struct ts_vendor {
 
     /* Marks the present end of one of our streams or, inside a hook, of ts_work.stream. */
     enum ts_status (*fence_record)(void *stream, struct ts_fence **fence);
-    /* Marks the present end of every stream of the current context. A driver that cannot do so
-     * waits for them instead. */
+    /* Marks the present end of every stream of the current context. Where the driver cannot, a
+     * thread waits for them, and the caller for that thread, for a second at most. */
     enum ts_status (*fence_record_all)(struct ts_fence **fence);
     /* TS_OK once reached, which includes its context having been destroyed. */
     enum ts_status (*fence_query)(struct ts_fence *fence);

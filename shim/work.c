@@ -195,8 +195,8 @@ static void note_captured(void *unused, struct ts_block *block, struct ts_span u
     struct ts_span extent = use.bytes ? use : ts_block_extent(block, use.address);
 
     (void)unused;
-    TS_FOR_BLOCKS(part, extent)
-    ts_capture_note(part);
+    TS_FOR_BLOCKS (part, extent)
+        ts_capture_note(part);
 }
 
 static enum ts_replay_detail detail_for(const struct ts_work *work, bool is_captured)

@@ -121,6 +121,17 @@ static CUgraphExec end_capture(CUstream stream)
     return executable;
 }
 
+static struct tensor begin_with_dead_output(CUstream stream, size_t bytes)
+{
+    begin_capture(stream);
+
+    struct tensor output = tensor_new(WORDS(bytes), stream), remembered = output;
+
+    blend(stream, output, BLEND_OVERWRITE, nothing, nothing, 1);
+    tensor_free(&output, NULL);
+    return remembered;
+}
+
 /* One graph's output dies in its capture, and a later one reads it by its address alone. */
 static void dead_output_across_pages(void)
 {
@@ -131,10 +142,7 @@ static void dead_output_across_pages(void)
     CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     struct tensor result = filled_tensor(PAGE);
 
-    begin_capture(stream);
-    struct tensor output = tensor_new(WORDS(3 * PAGE), stream), remembered = output;
-    blend(stream, output, BLEND_OVERWRITE, nothing, nothing, 1);
-    tensor_free(&output, NULL);
+    struct tensor remembered = begin_with_dead_output(stream, 3 * PAGE);
     CUgraphExec writer = end_capture(stream);
 
     age(ticker);
@@ -162,10 +170,7 @@ static void unreported_output(void)
     CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     struct tensor result = filled_tensor(PAGE);
 
-    begin_capture(stream);
-    struct tensor output = tensor_new(WORDS(3 * PAGE), stream), remembered = output;
-    blend(stream, output, BLEND_OVERWRITE, nothing, nothing, 1);
-    tensor_free(&output, NULL);
+    struct tensor remembered = begin_with_dead_output(stream, 3 * PAGE);
     if (argument(0))
         tensor_new(WORDS(2 * MIB), stream);
     CHECK(cuGraphLaunch(end_capture(stream), stream));
@@ -184,14 +189,11 @@ static void page_renewed_under_a_graph(void)
 
     const struct allocator *allocator = start_expandable(&ticker);
     CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-    begin_capture(stream);
-    struct tensor output = tensor_new(WORDS(2 * PAGE), stream), remembered = output;
-    blend(stream, output, BLEND_OVERWRITE, nothing, nothing, 1);
-    tensor_free(&output, NULL);
+    struct tensor remembered = begin_with_dead_output(stream, 2 * PAGE);
     CUgraphExec executable = end_capture(stream);
 
     CHECK(allocator->empty_cache());
-    output = tensor_new(remembered.words, stream);
+    struct tensor output = tensor_new(remembered.words, stream);
     tensor_free(&output, NULL);
     CHECK(cuGraphLaunch(executable, stream));
     CHECK(cuCtxSynchronize());
