@@ -37,6 +37,7 @@ struct ts_device {
     uint64_t tensor_block_bytes; /* the blocks that have tensors, ours and the vendor's */
     uint64_t ceiling;            /* frame_bytes plus the driver's free memory, when last measured */
     uint64_t measure_after;
+    uint64_t frames_released;   /* to the driver, so far */
     uint64_t deaths_at_refusal; /* the ledger's count, when the framework was last made to flush */
     /* Kept clear for calls that hooks are about to make. */
     uint64_t promised_of_limit, promised_of_device;

@@ -88,6 +88,7 @@ void ts_frame_destroy(struct ts_device *device, struct ts_frame *frame)
         ts_budget_return(device, frame->bytes);
         ts_record_pinned(frame->tier, -(int64_t)frame->bytes);
     }
+    ts_process.frames_released += frame->tier == TS_TIER_HBM;
     ts_record_held(frame->tier, -(int64_t)frame->bytes);
     free(frame);
 }

@@ -17,11 +17,12 @@ struct ts_process {
     pthread_mutex_t lock;
     struct ts_device *devices; /* only ever appended to */
 
-    bool sees_tensors;      /* a framework has reported one */
-    bool distrusts_tensors; /* its reports have not added up */
-    bool missed_a_block;    /* of the vendor's, so any kernel may touch anything */
-    atomic_uint captures;   /* open now; also read without the lock */
-    uint64_t mappings;      /* that the program has made of our handles */
+    bool sees_tensors;        /* a framework has reported one */
+    bool distrusts_tensors;   /* its reports have not added up */
+    bool missed_a_block;      /* of the vendor's, so any kernel may touch anything */
+    atomic_uint captures;     /* open now; also read without the lock */
+    uint64_t mappings;        /* that the program has made of our handles */
+    uint64_t frames_released; /* of HBM, to the driver */
     bool exiting;
 };
 

@@ -138,6 +138,17 @@ static enum ts_status give_back(struct ts_device *device, uint64_t bytes)
     return status;
 }
 
+/* Since this thread last asked. Another may have made the room between its refusal and now, and
+ * left nothing more to give back. */
+static bool has_released_more(void)
+{
+    static __thread uint64_t seen __attribute__((tls_model("initial-exec")));
+    bool has = ts_process.frames_released != seen;
+
+    seen = ts_process.frames_released;
+    return has;
+}
+
 bool ts_make_room(const struct ts_origin *origin, uint64_t bytes)
 {
     uint64_t deadline = ts_now() + TS_LONG_STALL;
@@ -155,6 +166,9 @@ bool ts_make_room(const struct ts_origin *origin, uint64_t bytes)
         if (!ts_capture_outwait(deadline) && (!met_capture || ts_process.captures))
             break;
     }
+
+    bool is_worth_repeating = device && has_released_more() && bytes <= device->ceiling;
+
     ts_unlock();
-    return status == TS_OK;
+    return status == TS_OK || is_worth_repeating;
 }

@@ -232,6 +232,12 @@ PAGING_CASE(a_pitched_allocation_is_not_refused_for_a_flush)
     run_right(child, MAPPINGS("pitched_beside_a_cache"), STRINGS("TIERSHIM_MODE=safe"));
 }
 
+PAGING_CASE(a_call_is_repeated_if_someone_else_has_made_room)
+{
+    run_paged(child, MAPPINGS("refused_before_a_release", "1"), NULL);
+    assert_as_unlimited(child, MAPPINGS("refused_before_a_release", "0"));
+}
+
 PAGING_CASE(pitched_memory_is_tiered)
 {
     for (size_t i = 0; i < COUNT(modes); i++) {
@@ -272,6 +278,7 @@ int main(void)
         PAGING_TEST(an_export_never_replaces_pages_that_an_adapter_has),
         PAGING_TEST(a_graph_does_not_cost_its_kernels_times_its_pages),
         PAGING_TEST(a_pitched_allocation_is_not_refused_for_a_flush),
+        PAGING_TEST(a_call_is_repeated_if_someone_else_has_made_room),
         PAGING_TEST(pitched_memory_is_tiered),
     };
 

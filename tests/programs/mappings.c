@@ -660,6 +660,19 @@ static void pitched_beside_a_cache(void)
     read_back(fill(plane));
 }
 
+/* As if another thread had given the last of our memory back just after the driver's refusal. */
+static void refused_before_a_release(void)
+{
+    CUdeviceptr small;
+
+    CHECK(cuMemFree_v2(filled_block(PAGE).address));
+    if (argument(0))
+        emu_probe_fail("cuMemAlloc:1:2");
+    CHECK(cuMemAlloc_v2(&small, 4096));
+    emu_probe_fail("cuMemAlloc:1-:2");
+    SHOW(cuMemAlloc_v2(&small, 4096));
+}
+
 int main(int argc, char **argv)
 {
     const struct scenario scenarios[] = {
@@ -685,6 +698,7 @@ int main(int argc, char **argv)
         SCENARIO(exported_after_registration),
         SCENARIO(large_pool),
         SCENARIO(pitched),
+        SCENARIO(refused_before_a_release),
         SCENARIO(pitched_beside_a_cache),
     };
 
