@@ -165,5 +165,7 @@ int main(void)
 
     /* Or each of the many short processes would sleep for a second at its exit. */
     setenv("TSAN_OPTIONS", "atexit_sleep_ms=0", 0);
+    /* Two copies of a library are loaded on purpose. */
+    setenv("ASAN_OPTIONS", "detect_odr_violation=0", 0);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
