@@ -45,12 +45,14 @@ static struct ts_span buffer(const void *address, size_t count, ncclDataType_t t
 #define PAIR const void *from, void *to, size_t count, ncclDataType_t type
 
 /* Defines name_forward, which runs undo(held) if NCCL's function never returns. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `parameters` brings its own */
 #define FORWARDER(name, parameters, arguments, undo)                          \
     __attribute__((noinline)) static ncclResult_t name##_forward(             \
         ncclResult_t(*real) parameters, void *held TS_AFTER_COMMA parameters) \
     {                                                                         \
         return TS_LIBRARY_UNDOING(undo, held, real arguments);                \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void abandon_operation(void *operation)
 {

@@ -255,6 +255,7 @@ static void tensors_outlive_their_mapping(void)
 }
 
 /* Only tiershim defines it here. */
+/* NOLINTNEXTLINE(readability-redundant-declaration): it adds the attribute */
 extern __typeof__(c10_report) c10_report __attribute__((weak));
 
 /* As a framework would that was given this memory. `sign` is 1 for a birth, -1 for a death. */
