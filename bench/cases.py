@@ -7,7 +7,7 @@ from workloads import (
     ACTIVATION_PEER,
     OPTIMIZER_PEERS,
     PEERS,
-    WEIGHT_PEER,
+    WEIGHT_PEERS,
     WORKLOADS,
     Decoding,
     check_peer,
@@ -21,6 +21,8 @@ EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
 MALLOC_ASYNC = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
 NODE_0_AS_CXL = {"TIERSHIM_SPILL": "cxl", "TIERSHIM_CXL_NODES": "0"}
 NO_LOGS = {"TIERSHIM_LOG_WHEN": "never", "TIERSHIM_TRACE": "off"}
+FULL_TRACE = {"TIERSHIM_TRACE": "full"}
+IDLE_SECONDS = 2
 
 # The runners with the preload, and the variables that set each apart.
 PRELOADED = {
@@ -29,9 +31,13 @@ PRELOADED = {
     "tiershim-async": MALLOC_ASYNC,
     "tiershim-cxl": NODE_0_AS_CXL,
     "tiershim-unrecorded": NO_LOGS,
+    # Only for the traffic model's lower bound: this trace slows the job.
+    "tiershim-traced": FULL_TRACE,
 }
+# Native, without the process that makes a large card a smaller one.
+WHOLE_CARD = "native-whole-card"
 RIVALS = ("native", "tiershim", *OPTIMIZER_PEERS)
-RUNNERS = ("native", *PRELOADED, *PEERS)
+RUNNERS = ("native", WHOLE_CARD, *PRELOADED, *PEERS)
 
 
 class Goal(enum.Enum):
@@ -51,6 +57,10 @@ class Case:
     steps: int = 14
     # The others settle sooner than tiershim, which has to learn the job.
     baseline_steps: int = 8
+    timeout_seconds: float = 150  # for each process
+    idle_seconds: float = 0  # after the last step
+    cudnn_attention: bool = True
+    baseline: str | None = None  # the case whose native run serves this one too
 
     def steps_of(self, runner: str) -> int:
         alike = runner in PRELOADED or self.goal is not Goal.SPEED
@@ -60,16 +70,31 @@ class Case:
 def decoding_case(name: str) -> Case:
     workload = WORKLOADS[name]
     assert isinstance(workload, Decoding)
-    runners = ("native", "tiershim", WEIGHT_PEER)
+    runners = ("native", "tiershim", *WEIGHT_PEERS)
     limit_bytes = workload.weight_bytes * 2 // 3
     return Case(name, name, limit_bytes=limit_bytes, runners=runners, steps=32, baseline_steps=32)
 
 
+SWEEP = tuple(
+    Case(
+        f"llama3b-{limit}g",
+        "llama3b",
+        limit_bytes=limit * GIB,
+        runners=("tiershim",),
+        steps=10,
+        baseline="llama3b",
+    )
+    for limit in (32, 44, 68)
+)
+# Names that stand for several cases.
+GROUPS = {"sweep": tuple(case.name for case in SWEEP)}
+
 CASES = {
     case.name: case
     for case in (
-        Case("llama1b", "llama1b", limit_bytes=32 * GIB),
+        Case("llama1b", "llama1b", limit_bytes=32 * GIB, idle_seconds=IDLE_SECONDS),
         Case("llama3b", "llama3b", limit_bytes=56 * GIB, runners=RIVALS),
+        *SWEEP,
         Case(
             "llama3b-expandable",
             "llama3b",
@@ -87,12 +112,23 @@ CASES = {
         ),
         Case("llama3b-foreach", "llama3b-foreach", limit_bytes=56 * GIB),
         Case("llama3b-accum", "llama3b-accum", limit_bytes=56 * GIB, steps=10, baseline_steps=4),
-        Case("llama7b", "llama7b", card_bytes=CARD_80_GB, steps=10),
+        Case(
+            "llama7b", "llama7b", card_bytes=CARD_80_GB, runners=(WHOLE_CARD, "tiershim"), steps=10
+        ),
         # The second half of the steps, which counts, has a checkpoint in it.
-        Case("ragged", "ragged", limit_bytes=56 * GIB, steps=18, baseline_steps=18),
+        Case(
+            "ragged",
+            "ragged",
+            limit_bytes=56 * GIB,
+            steps=18,
+            baseline_steps=18,
+            timeout_seconds=360,
+        ),
         Case("long", "long", limit_bytes=24 * GIB, runners=("native", "tiershim", ACTIVATION_PEER)),
         decoding_case("decode-1"),
         decoding_case("decode-32"),
+        # To tell what cuDNN's attention costs when each token brings a new length.
+        replace(decoding_case("decode-1"), name="decode-1-flash", cudnn_attention=False),
         Case("conv", "conv", limit_bytes=24 * GIB),
         # In this order, a steady drift in the machine's speed cancels out.
         Case(
@@ -101,6 +137,7 @@ CASES = {
             Goal.OVERHEAD,
             runners=("native", "tiershim", "tiershim", "native"),
             steps=30,
+            idle_seconds=IDLE_SECONDS,
         ),
         # It spills, because moves are most of what the default level records.
         Case(
@@ -122,7 +159,7 @@ def select_case(text: str) -> Case:
     """Reads NAME or NAME:RUNNER,RUNNER... Raises ValueError with the cause."""
     name, has_runners, runners = text.partition(":")
     if name not in CASES:
-        raise ValueError(f"no case '{name}'; there are: {', '.join(CASES)}")
+        raise ValueError(f"no case '{name}'; there are: {', '.join([*CASES, *GROUPS])}")
     case = CASES[name]
     if has_runners:
         case = replace(case, runners=tuple(runners.split(",")))
@@ -134,3 +171,9 @@ def select_case(text: str) -> Case:
     if case.goal is Goal.IDENTITY and case.runners[0] != "native":
         raise ValueError(f"{name} must start with native, which the others are compared with")
     return case
+
+
+def select_cases(text: str) -> list[Case]:
+    """As select_case, but NAME may be a group's."""
+    name, colon, runners = text.partition(":")
+    return [select_case(member + colon + runners) for member in GROUPS.get(name, (name,))]

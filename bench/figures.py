@@ -1,7 +1,9 @@
 """Derives the reported figures from the raw results. A figure that cannot be known is None."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mean, median
+from typing import NamedTuple
 
 from json_file import Json
 from process import FINISHED
@@ -12,11 +14,15 @@ def runs_of(case: Json, runner: str) -> list[Json]:
     return [run for run in case["runs"] if run["runner"] == runner and run["status"] == FINISHED]
 
 
+def steady_part(by_step: Sequence[float]) -> Sequence[float]:
+    return by_step[len(by_step) // 2 :]
+
+
 def steady_seconds(run: Json) -> float:
     """The median of the last half of the steps, or their mean if they are not meant to be alike."""
     steps: list[float] = run["train"]["step_seconds"]
     middle = mean if run["train"].get("steps_vary") else median
-    return middle(steps[len(steps) // 2 :])
+    return middle(steady_part(steps))
 
 
 def unsteady_seconds(run: Json) -> float:
@@ -26,9 +32,25 @@ def unsteady_seconds(run: Json) -> float:
     return build + sum(steps) - len(steps) * steady_seconds(run)
 
 
-def mean_steady_seconds(case: Json, runner: str) -> float | None:
-    runs = runs_of(case, runner)
+def mean_steady_seconds(runs: Sequence[Json]) -> float | None:
     return mean(map(steady_seconds, runs)) if runs else None
+
+
+def driver_bytes(run: Json) -> int:
+    """The driver's peak during the steps, or failing that over the whole process."""
+    return int(run.get("stepping_driver_bytes") or run["peak_driver_bytes"])
+
+
+class Idle(NamedTuple):
+    core_share: float
+    switches_per_second: float
+
+
+def idle_of(run: Json) -> Idle | None:
+    if not (idle := run["train"].get("idle")):
+        return None
+    seconds = idle["seconds"]
+    return Idle(idle["cpu_seconds"] / seconds, sum(idle["switches"].values()) / seconds)
 
 
 @dataclass(frozen=True)
@@ -39,7 +61,7 @@ class Log:
     moved_out_bytes: int
     moved_in_bytes: int
     pinned_bytes: int
-    waiting_seconds: float
+    in_place_bytes: int
 
 
 def log_of(run: Json) -> Log | None:
@@ -55,7 +77,7 @@ def log_of(run: Json) -> Log | None:
         moved_out_bytes=sum(move["bytes"] for move in log["moves"] if move["from"] == "hbm"),
         moved_in_bytes=sum(move["bytes"] for move in log["moves"] if move["to"] == "hbm"),
         pinned_bytes=sum(tier["pinned_peak_bytes"] for tier in log["tiers"].values()),
-        waiting_seconds=log["waits"]["seconds"],
+        in_place_bytes=log["in_place"]["bytes"],
     )
 
 
@@ -63,26 +85,35 @@ def log_of(run: Json) -> Log | None:
 class Paging:
     """One tiershim run, set against native and the link."""
 
+    log: Log
     live_bytes: int
     overflow_bytes: int
-    bound_seconds: float
-    warm_up_seconds: float
-    # Without native, the bound is the link's alone and the warm-up includes native's own.
-    has_native: bool
+    # These three are means over the steady steps.
+    step_overflow_bytes: float
+    loaded_bytes: float | None
+    written_bytes: float | None
+    bound_seconds: float  # the link's alone, if there is no native run
+    warm_up_seconds: float | None
 
 
-def paging_of(case: Json, run: Json, limit_bytes: int, each_way_rate: float) -> Paging:
-    natives = runs_of(case, "native")
-    live = (natives[0] if natives else run)["train"]["peak_allocated_bytes"]
-    overflow = max(live - limit_bytes, 0)
+def paging_of(run: Json, log: Log, natives: Sequence[Json], link_rate: float) -> Paging:
+    train = (natives[0] if natives else run)["train"]
+    live = train["peak_allocated_bytes"]
+    # Which steps are steady depends on how many there were, so these are the run's own.
+    step_peaks = steady_part(run["train"].get("step_peak_bytes") or [live])
+    step_overflow = mean(max(peak - log.limit_bytes, 0) for peak in step_peaks)
+    traffic = run.get("traffic")
     # The smallest, since a first process also pays for reading libraries from the disk.
     native_warm_up = min(map(unsteady_seconds, natives), default=0)
     return Paging(
+        log=log,
         live_bytes=live,
-        overflow_bytes=overflow,
-        bound_seconds=max(mean_steady_seconds(case, "native") or 0, overflow / each_way_rate),
-        warm_up_seconds=unsteady_seconds(run) - native_warm_up,
-        has_native=bool(natives),
+        overflow_bytes=max(live - log.limit_bytes, 0),
+        step_overflow_bytes=step_overflow,
+        loaded_bytes=mean(steady_part(traffic["loaded_bytes"])) if traffic else None,
+        written_bytes=mean(steady_part(traffic["written_bytes"])) if traffic else None,
+        bound_seconds=max(mean_steady_seconds(natives) or 0, step_overflow / link_rate),
+        warm_up_seconds=unsteady_seconds(run) - native_warm_up if natives else None,
     )
 
 

@@ -8,7 +8,7 @@ from transformers import AutoModelForCausalLM
 import peers
 from job_training import llama_config
 from record import Record, Setting
-from workloads import Decoding
+from workloads import PINNED_WEIGHT_PEER, Decoding
 
 
 def run(workload: Decoding, setting: Setting, record: Record) -> Any:
@@ -18,7 +18,8 @@ def run(workload: Decoding, setting: Setting, record: Record) -> Any:
         prompts = torch.randint(workload.vocabulary, (workload.batch, workload.prompt))
     if setting.peer:
         assert setting.limit_bytes
-        peers.offload_weights(model, setting.limit_bytes - workload.cache_bytes(setting.steps))
+        room_bytes = setting.limit_bytes - workload.cache_bytes(setting.steps)
+        peers.offload_weights(model, room_bytes, pin=setting.peer == PINNED_WEIGHT_PEER)
     record.built()
 
     def end_step(_: Any, scores: Any) -> Any:

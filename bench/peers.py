@@ -1,4 +1,4 @@
-"""The offload libraries that the benchmark compares with, each in its fastest set-up."""
+"""The offload libraries that the benchmark compares with, tuned for speed unless told not to."""
 
 import contextlib
 import importlib
@@ -21,8 +21,8 @@ def prepare(peer: str) -> dict[str, str]:
     return {package: importlib.import_module(package).__version__} if package else {}
 
 
-def offload_weights(model: Any, room_bytes: int) -> None:
-    """What `device_map="auto"` does, but from pinned memory, which is faster than its own."""
+def offload_weights(model: Any, room_bytes: int, pin: bool) -> None:
+    """What `device_map="auto"` does. It never pins the weights, though that is faster."""
     import accelerate
 
     device_map = accelerate.infer_auto_device_map(
@@ -33,7 +33,7 @@ def offload_weights(model: Any, room_bytes: int) -> None:
     for name, place in device_map.items():
         if place == "cpu":
             for weight in model.get_submodule(name).parameters():
-                weight.data = weight.data.cpu().pin_memory()
+                weight.data = weight.data.cpu().pin_memory() if pin else weight.data.cpu()
     accelerate.dispatch_model(model, device_map)
     # The model was built whole on the device, which loading a file would not have needed.
     torch.cuda.empty_cache()

@@ -8,52 +8,29 @@ is within one run.
 import argparse
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+import allowances
 import figures
-from cases import GIB, PRELOADED, Goal
+import targets
+import variants
+from cases import PRELOADED, WHOLE_CARD, Goal
 from json_file import Json, read_json
+from measured import NAMES, Measured, latest_cases
 from process import FINISHED
-from workloads import WORKLOADS, Decoding
+from table import ABSENT, Row, gib, section
+from workloads import PEERS
+
+# compat_report.py builds its tables from these too.
+__all__ = ["ABSENT", "Row", "gib", "section"]
 
 FORMAT = 1
 BEGIN, END = "<!-- results: begin -->", "<!-- results: end -->"
-ABSENT = "-"
-ALLOWED_ALLOCATOR_COST = 0.15
-ALLOWED_TIER_COST = 0.05
-NAMES = {
-    "torchao": "torchao `CPUOffloadOptimizer`",
-    "torchao-gradients": "torchao with `offload_gradients`",
-    "fsdp2": "FSDP2 CPU offload",
-    "save-on-cpu": "`save_on_cpu`",
-    "accelerate": "accelerate `device_map`",
-}
+STEPS_CAPTION = (
+    "**Steady step**, in seconds. In brackets are the peaks of device and host memory, in GiB."
+)
 
-# Column titles and their cells.
-Row = dict[str, str]
 Renderer = Callable[[Sequence[Json]], str]
-
-
-@dataclass(frozen=True)
-class Measured:
-    case: Json
-    machine: Json
-    run_number: int
-
-    @property
-    def title(self) -> Row:
-        return {"Case": f"`{self.case['name']}`", "Run": str(self.run_number)}
-
-    def logged_runs(self) -> Iterator[tuple[Json, figures.Log]]:
-        for runner in PRELOADED:
-            for run in figures.runs_of(self.case, runner):
-                if log := figures.log_of(run):
-                    yield run, log
-
-
-def gib(size: int | None) -> str:
-    return ABSENT if size is None else f"{size / GIB:.1f}"
 
 
 def link_text(machine: Json) -> str:
@@ -76,186 +53,79 @@ def machine_row(number: int, results: Json) -> Row:
     }
 
 
-def runner_text(case: Json, run: Json) -> str:
-    runner: str = run["runner"]
-    parts = [NAMES.get(runner, runner)]
-    parts += [f"`{name}={value}`" for name, value in sorted(run["settings"].items())]
-    if "card_bytes" in case:
-        parts.append(f"{gib(case['card_bytes'])} GiB of the card free")
+def step_cell(runs: Sequence[Json]) -> str:
+    if not runs:
+        return ABSENT
+    device = max(map(figures.driver_bytes, runs))
+    host = max(run["peak_rss_bytes"] for run in runs)
+    return f"{figures.mean_steady_seconds(runs):.3f} ({gib(device)}, {gib(host)})"
+
+
+def step_row(measured: Measured) -> Row:
+    paging = measured.paging()
+    overflow = bound = ABSENT
+    if paging:
+        live, limit = gib(paging.live_bytes), gib(paging.log.limit_bytes)
+        overflow = f"{live} - {limit} = {gib(paging.overflow_bytes)}"
+        bound = f"{paging.bound_seconds:.3f}{'' if measured.natives() else ' (no native)'}"
+    peers = (
+        f"{NAMES.get(peer, peer)}: {step_cell(runs)}"
+        for peer in PEERS
+        if (runs := measured.runs(peer))
+    )
+    return {
+        "Case": f"`{measured.name}`",
+        "Run": str(measured.run_number),
+        "Live - limit = overflow, GiB": overflow,
+        "Native": step_cell(measured.natives()),
+        "Bound": bound,
+        "tiershim": step_cell(measured.runs("tiershim")),
+        "Peers": "; ".join(peers) or ABSENT,
+    }
+
+
+def is_told_elsewhere(measured: Measured) -> bool:
+    """Whether the case has a row among the targets or the other checks that says it all."""
+    runners = {run["runner"] for run in measured.case["runs"]}
+    has_only_variants = runners <= PRELOADED.keys() and any(variants.rows(measured))
+    return measured.goal is Goal.OVERHEAD or has_only_variants
+
+
+def remarks_on(run: Json) -> Iterator[str]:
+    if run["status"] != FINISHED:
+        yield f"**{run['status']}**"
+    usual = {"TIERSHIM_HBM_LIMIT", *PRELOADED.get(run["runner"], ())}
+    for name in sorted(run["settings"].keys() - usual):
+        yield f"`{name}={run['settings'][name]}`"
     # A job that only just fits is slowed by these, and then makes a flattering baseline.
     if retries := run["train"].get("allocator_retries"):
-        parts.append(f"cache flushes for lack of memory: {retries}")
-    return ", ".join(parts)
+        yield f"cache flushes for lack of memory: {retries}"
 
 
-def runner_rows(measured: Measured) -> Iterator[Row]:
-    ours = figures.mean_steady_seconds(measured.case, "tiershim")
-    for run in measured.case["runs"]:
-        seconds = figures.steady_seconds(run) if run["status"] == FINISHED else None
-        yield measured.title | {
-            "Runner": runner_text(measured.case, run),
-            "Step, s": f"{seconds:.3f}" if seconds else run["status"],
-            "Step / tiershim's": f"{seconds / ours:.2f}" if seconds and ours else ABSENT,
-            "Live, GiB": gib(run["train"].get("peak_allocated_bytes")),
-            "Reserved, GiB": gib(run["train"].get("peak_reserved_bytes")),
-            "Driver, GiB": gib(run["peak_driver_bytes"]),
-            "Host RSS, GiB": gib(run["peak_rss_bytes"]),
-        }
-
-
-def native_excess(case: Json) -> int | None:
-    """What the driver holds for a native run beyond PyTorch's segments: the context and code."""
-    excesses = (
-        run["peak_driver_bytes"] - run["train"]["peak_reserved_bytes"]
-        for run in figures.runs_of(case, "native")
-    )
-    return max(excesses, default=None)
-
-
-def paging_rows(measured: Measured) -> Iterator[Row]:
-    # Decoding changes no weight, so its overflow need only come in.
-    is_one_way = isinstance(WORKLOADS.get(measured.case["workload"]), Decoding)
-    rate = measured.machine["link_bytes_per_second"]["to_device" if is_one_way else "each_way"]
-    for run, log in measured.logged_runs():
-        paging = figures.paging_of(measured.case, run, log.limit_bytes, rate)
-        mark = "" if paging.has_native else " (no native)"
-        yield measured.title | {
-            "Runner": run["runner"],
-            "Live - limit = overflow, GiB": f"{gib(paging.live_bytes)} - {gib(log.limit_bytes)} = "
-            + gib(paging.overflow_bytes),
-            "Step, s": f"{figures.steady_seconds(run):.3f}",
-            "Bound, s": f"{paging.bound_seconds:.3f}{mark}",
-            "Warm-up cost, s": f"{paging.warm_up_seconds:.1f}{mark}",
-            "Steps": str(len(run["train"]["step_seconds"])),
-            "Moved out / in, GiB": f"{gib(log.moved_out_bytes)} / {gib(log.moved_in_bytes)}",
-            "Waiting, s": f"{log.waiting_seconds:.1f}",
-            "Pinned, GiB": gib(log.pinned_bytes),
-            "Driver - limit, GiB": gib(run["peak_driver_bytes"] - log.limit_bytes),
-            "Native's driver - reserved, GiB": gib(native_excess(measured.case)),
-        }
-
-
-def overhead_rows(measured: Measured) -> Iterator[Row]:
-    native = figures.mean_steady_seconds(measured.case, "native")
-    ours = figures.mean_steady_seconds(measured.case, "tiershim")
-    logs = [log for _, log in measured.logged_runs()]
-    if native and ours and logs:
-        yield measured.title | {
-            "Workload": f"`{measured.case['workload']}`",
-            "Native step, s": f"{native:.4f}",
-            "tiershim step, s": f"{ours:.4f}",
-            "Overhead": f"{ours / native - 1:+.2%}",
-            "Bytes moved": str(sum(log.moved_out_bytes + log.moved_in_bytes for log in logs)),
-        }
-
-
-def variant_rows(
-    measured: Measured, runners: Sequence[str], usual_title: str, allowed: float
-) -> Iterator[Row]:
-    usual = figures.mean_steady_seconds(measured.case, "tiershim")
-    for run, log in measured.logged_runs():
-        if usual and run["runner"] in runners:
-            seconds = figures.steady_seconds(run)
-            verdict = "yes" if seconds <= usual * (1 + allowed) else "**no**"
-            # An allocator that escapes tiershim ignores the limit, and so runs at native speed.
-            if not log.moved_out_bytes:
-                verdict = "**nothing was paged**"
-            yield measured.title | {
-                "Runner": runner_text(measured.case, run),
-                "Step, s": f"{seconds:.3f}",
-                usual_title: f"{usual:.3f}",
-                "Difference": f"{seconds / usual - 1:+.1%}",
-                f"Within {allowed:.0%}": verdict,
-            }
-
-
-def allocator_rows(measured: Measured) -> Iterator[Row]:
-    runners = ("tiershim-expandable", "tiershim-async")
-    return variant_rows(measured, runners, "With the native allocator, s", ALLOWED_ALLOCATOR_COST)
-
-
-def tier_rows(measured: Measured) -> Iterator[Row]:
-    return variant_rows(measured, ("tiershim-cxl",), "Spilling to host, s", ALLOWED_TIER_COST)
-
-
-def recording_rows(measured: Measured) -> Iterator[Row]:
-    without = figures.mean_steady_seconds(measured.case, "tiershim-unrecorded")
-    recorded = figures.mean_steady_seconds(measured.case, "tiershim")
-    if without and recorded:
-        yield measured.title | {
-            "Workload": f"`{measured.case['workload']}`",
-            "Step without logs, s": f"{without:.4f}",
-            "With the default logs, s": f"{recorded:.4f}",
-            "Cost of recording": f"{recorded / without - 1:+.2%}",
-        }
-
-
-def identity_rows(measured: Measured) -> Iterator[Row]:
-    reference, *others = measured.case["runs"]
-    for run in others:
-        if reference["status"] != FINISHED or run["status"] != FINISHED:
-            continue
-        difference = figures.first_difference(reference, run)
-        yield measured.title | {
-            "Workload": f"`{measured.case['workload']}`",
-            "Runner": runner_text(measured.case, run),
-            "Steps": str(len(run["train"]["losses"])),
-            "Against native": f"**differs** in {difference}" if difference else "bit-identical",
-        }
-
-
-def section(caption: str, rows: Sequence[Row]) -> str:
-    if not rows:
-        return ""
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
-    cells = ([cell.replace("|", "\\|") for cell in line] for line in lines)
-    return f"{caption}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in cells)
+def notes_on(measured: Measured) -> Iterator[str]:
+    """Whatever a reader of the tables would not assume."""
+    case, title = measured.case, f"- `{measured.name}`"
+    if "card_bytes" in case:
+        exception = ", but for native's baseline" if measured.runs(WHOLE_CARD) else ""
+        yield f"{title}: only {gib(case['card_bytes'])} GiB of the card was free{exception}.\n"
+    if case.get("resized"):
+        yield f"{title}: the limit or card was not the case's own, so it meets no target.\n"
+    for run in case["runs"]:
+        if remarks := ", ".join(remarks_on(run)):
+            yield f"{title}, {NAMES.get(run['runner'], run['runner'])}: {remarks}.\n"
 
 
 def render(files: Sequence[Json]) -> str:
-    latest = {
-        case["name"]: Measured(case, results["machine"], number)
-        for number, results in enumerate(files, 1)
-        for case in results["cases"]
-    }.values()
-
-    def aimed_at(*goals: Goal) -> list[Measured]:
-        return [measured for measured in latest if Goal(measured.case["goal"]) in goals]
-
+    cases = latest_cases(files)
+    timed = [each for each in cases.values() if not is_told_elsewhere(each)]
+    paged = [each for each in timed if each.goal is Goal.SPEED and each.paging()]
     sections = [
+        section(targets.CAPTION, targets.rows(cases)),
+        section(STEPS_CAPTION, [step_row(each) for each in timed]),
+        "".join(dict.fromkeys(note for each in cases.values() for note in notes_on(each))),
+        section(allowances.CAPTION, [allowances.row_of(each) for each in paged]),
+        section(variants.CAPTION, [row for each in cases.values() for row in variants.rows(each)]),
         section("**Runs.**", [machine_row(*numbered) for numbered in enumerate(files, 1)]),
-        section(
-            "**Steady step and peak memory.** Live and reserved are PyTorch's figures; "
-            "the driver's is sampled through NVML.",
-            [row for measured in latest for row in runner_rows(measured)],
-        ),
-        section(
-            "**Paging.** Moves and waiting cover the whole process. Where native did not run or "
-            "did not fit, live memory is that of tiershim's run, the bound is the link's alone, "
-            "and the warm-up cost includes what native would pay too.",
-            [row for each in aimed_at(Goal.SPEED, Goal.IDENTITY) for row in paging_rows(each)],
-        ),
-        section(
-            "**PyTorch's other allocators**, under tiershim with the same limit.",
-            [row for measured in aimed_at(Goal.SPEED) for row in allocator_rows(measured)],
-        ),
-        section(
-            "**Spilling to `cxl`**, with an ordinary node named as that tier. This shows the cost "
-            "of tiershim's own path, and nothing about a CXL device.",
-            [row for measured in aimed_at(Goal.SPEED) for row in tier_rows(measured)],
-        ),
-        section(
-            "**A job that fits.** Each step is the mean over that runner's processes.",
-            [row for measured in aimed_at(Goal.OVERHEAD) for row in overhead_rows(measured)],
-        ),
-        section(
-            "**Recording**, in a job that spills. Each step is the mean over its processes.",
-            [row for measured in aimed_at(Goal.SPEED) for row in recording_rows(measured)],
-        ),
-        section(
-            "**Losses and final weights**, with deterministic kernels.",
-            [row for measured in aimed_at(Goal.IDENTITY) for row in identity_rows(measured)],
-        ),
     ]
     return "\n".join(filter(None, sections))
 

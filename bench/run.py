@@ -9,21 +9,34 @@ import argparse
 import contextlib
 import datetime
 import importlib.util
+import itertools
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import report
-from cases import CASES, DEFAULT_CASES, GIB, PRELOADED, RUNNERS, Case, Goal, select_case
+import traffic
+from cases import (
+    CASES,
+    DEFAULT_CASES,
+    GIB,
+    GROUPS,
+    PRELOADED,
+    RUNNERS,
+    WHOLE_CARD,
+    Case,
+    Goal,
+    select_cases,
+)
 from json_file import Json, read_json, write_json
 from process import FINISHED, OUT_OF_MEMORY, supervise
-from workloads import PEER_PACKAGES, PEERS, WEIGHT_PEER, WORKLOADS, Convolution, Ragged
+from workloads import PEER_PACKAGES, PEERS, WEIGHT_PEERS, WORKLOADS, Convolution, Ragged
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build"
@@ -38,7 +51,7 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
         nargs="*",
         default=DEFAULT_CASES,
         metavar="CASE[:RUNNER,...]",
-        help=f"cases: {', '.join(CASES)}; runners: {', '.join(RUNNERS)}; "
+        help=f"cases: {', '.join([*CASES, *GROUPS])}; runners: {', '.join(RUNNERS)}; "
         f"default: {' '.join(DEFAULT_CASES)}",
     )
     add = parser.add_argument
@@ -46,11 +59,13 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     add("--baseline-steps", type=int, help="for the other runners")
     add("--limit-gib", type=float, help="HBM limit, in place of each case's own")
     add("--card-gib", type=float, help="let another process hold the rest of a larger card")
-    add("--timeout", type=float, default=150, help="seconds for each process (default 150)")
+    add("--timeout", type=float, help="seconds for each process, in place of each case's own")
     add("--library", type=Path, default=BUILD / "libtiershim.so")
+    add("--tiershim", type=Path, help="the command that reads traces (default: beside the library)")
     add("--output", type=Path, default=BUILD / "bench/results.json", help="kept current")
     add("--logs", type=Path, default=BUILD / "bench", help="gets a folder for each run")
     arguments = parser.parse_args(words)
+    arguments.tiershim = arguments.tiershim or arguments.library.with_name("tiershim")
 
     for name, value in vars(arguments).items():
         if isinstance(value, int | float) and not value > 0:
@@ -58,18 +73,21 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     overrides = {
         "steps": arguments.steps,
         "baseline_steps": arguments.baseline_steps,
+        "timeout_seconds": arguments.timeout,
         "limit_bytes": arguments.limit_gib and int(arguments.limit_gib * GIB),
         "card_bytes": arguments.card_gib and int(arguments.card_gib * GIB),
     }
     given = {name: value for name, value in overrides.items() if value}
     try:
-        arguments.cases = [replace(select_case(text), **given) for text in arguments.cases]
+        arguments.cases = [
+            replace(case, **given) for text in arguments.cases for case in select_cases(text)
+        ]
     except ValueError as error:
         parser.error(str(error))
     return arguments
 
 
-def check_requirements(cases: list[Case], library: Path) -> None:
+def check_requirements(cases: list[Case], library: Path, tiershim: Path) -> None:
     """Fails before the first run, rather than in the last."""
     runners = {runner for case in cases for runner in case.runners}
     packages = {"torch": "torch", "transformers": "transformers", "pynvml": "nvidia-ml-py"}
@@ -82,6 +100,8 @@ def check_requirements(cases: list[Case], library: Path) -> None:
         sys.exit(f"missing Python packages: pip install {' '.join(missing)}")
     if runners & PRELOADED.keys() and not library.is_file():
         sys.exit(f"{library} does not exist: run make, or give --library")
+    if runners & PRELOADED.keys() and not tiershim.is_file():
+        print(f"{tiershim} does not exist: traffic.py can add the steps' traffic later", flush=True)
 
 
 @contextlib.contextmanager
@@ -145,16 +165,31 @@ def command_for(case: Case, runner: str) -> list[str]:
     command += ["--steps", str(case.steps_of(runner))]
     if runner in PEERS:
         command += ["--peer", runner]
-    if runner == WEIGHT_PEER:
+    if runner in WEIGHT_PEERS:
         command += ["--limit-bytes", str(case.limit_bytes)]
     if case.goal is Goal.IDENTITY:
         command.append("--deterministic")
+    if not case.cudnn_attention:
+        command.append("--no-cudnn-attention")
+    if case.idle_seconds:
+        command += ["--idle", str(case.idle_seconds)]
     return command
 
 
 def read_first(folder: Path, pattern: str) -> Json:
     path = next(folder.glob(pattern), None)
-    return read_json(path) if path else {}
+    try:
+        return read_json(path) if path else {}
+    except (OSError, ValueError) as error:
+        print(f"cannot read {path}: {error}", file=sys.stderr, flush=True)
+        return {}
+
+
+def peak_during_steps(samples: Sequence[tuple[int, int]], train: Json) -> int | None:
+    """Building may take more: a peer's model is made whole on the device, and then offloaded."""
+    if not (spans := train.get("step_spans_ns")):
+        return None
+    return max((used for at, used in samples if spans[0][0] <= at <= spans[-1][1]), default=None)
 
 
 def measure(case: Case, runner: str, memory: DriverMemory, arguments: argparse.Namespace) -> Json:
@@ -162,39 +197,68 @@ def measure(case: Case, runner: str, memory: DriverMemory, arguments: argparse.N
     environment = environment_for(runner, case.limit_bytes, arguments.library, os.environ)
     print(f"\n== {case.name}: {runner}, in {folder}", flush=True)
     used_by_others = memory.used_once_settled()
-    outcome = supervise(
-        command_for(case, runner), environment, folder, arguments.timeout, memory.used
-    )
+    samples: list[tuple[int, int]] = []
+
+    def sample() -> int:
+        samples.append((time.monotonic_ns(), memory.used() - used_by_others))
+        return samples[-1][1]
+
+    command = command_for(case, runner)
+    outcome = supervise(command, environment, folder, case.timeout_seconds, sample)
+    train = read_first(folder, "train.json")
     print(f"{outcome.status}; the process took {outcome.wall_seconds:.1f} s", flush=True)
     return {
         "runner": runner,
+        "folder": folder.name,
         "status": outcome.status,
         "settings": {k: v for k, v in environment.items() if k.startswith(RECORDED_VARIABLES)},
         "wall_seconds": outcome.wall_seconds,
         "peak_rss_bytes": outcome.peak_rss_bytes,
-        "peak_driver_bytes": outcome.peak_sample - used_by_others,
-        "train": read_first(folder, "train.json"),
+        "peak_driver_bytes": outcome.peak_sample,
+        "stepping_driver_bytes": peak_during_steps(samples, train),
+        "train": train,
         "log": read_first(folder, "tiershim-logs/*.json"),
     }
+
+
+def describe(case: Case) -> Json:
+    defined = CASES[case.name]
+    return {
+        "name": case.name,
+        "workload": case.workload,
+        "goal": case.goal.value,
+        "baseline": case.baseline,
+        "resized": (case.limit_bytes, case.card_bytes) != (defined.limit_bytes, defined.card_bytes),
+    }
+
+
+@contextlib.contextmanager
+def shrunk_card(card_bytes: int | None, machine: Json, record: Json) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        if card_bytes and machine["total_bytes"] > card_bytes + GIB:
+            held = stack.enter_context(card_process("--leave", str(card_bytes)))
+            record["card_bytes"] = held["free_bytes"]
+        yield
 
 
 def run_case(
     case: Case, results: Json, memory: DriverMemory, arguments: argparse.Namespace
 ) -> None:
     runs: list[Json] = []
-    record = {"name": case.name, "workload": case.workload, "goal": case.goal.value, "runs": runs}
+    record = describe(case) | {"runs": runs}
     results["cases"].append(record)
-    with contextlib.ExitStack() as stack:
-        if case.card_bytes and results["machine"]["total_bytes"] > case.card_bytes + GIB:
-            held = stack.enter_context(card_process("--leave", str(case.card_bytes)))
-            record["card_bytes"] = held["free_bytes"]
-        for runner in case.runners:
-            runs.append(measure(case, runner, memory, arguments))
-            write_json(arguments.output, results)
-            if case.goal is Goal.IDENTITY and case.limit_bytes is None:
-                if runs[0]["status"] != FINISHED:
-                    return
-                case = replace(case, limit_bytes=runs[0]["train"]["peak_allocated_bytes"] // 2)
+    for is_whole, runners in itertools.groupby(case.runners, lambda name: name == WHOLE_CARD):
+        with shrunk_card(None if is_whole else case.card_bytes, results["machine"], record):
+            for runner in runners:
+                runs.append(run := measure(case, runner, memory, arguments))
+                # The raw results are safe before anything is made of them.
+                write_json(arguments.output, results)
+                traffic.add_to(run, arguments.logs / run["folder"], arguments.tiershim)
+                write_json(arguments.output, results)
+                if case.goal is Goal.IDENTITY and case.limit_bytes is None:
+                    if run["status"] != FINISHED:
+                        return
+                    case = replace(case, limit_bytes=run["train"]["peak_allocated_bytes"] // 2)
 
 
 def went_wrong(run: Json) -> bool:
@@ -205,7 +269,7 @@ def went_wrong(run: Json) -> bool:
 
 def main() -> int:
     arguments = parse_arguments(sys.argv[1:])
-    check_requirements(arguments.cases, arguments.library)
+    check_requirements(arguments.cases, arguments.library, arguments.tiershim)
     arguments.logs.mkdir(parents=True, exist_ok=True)
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
 
@@ -219,7 +283,8 @@ def main() -> int:
     for case in arguments.cases:
         run_case(case, results, memory, arguments)
 
-    print(f"\n{report.render([results])}\nResults are in {arguments.output}")
+    print(f"\nResults are in {arguments.output}\n", flush=True)
+    print(report.render([results]), end="")
     return int(any(went_wrong(run) for case in results["cases"] for run in case["runs"]))
 
 

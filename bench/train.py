@@ -5,6 +5,7 @@ import argparse
 import contextlib
 import hashlib
 import importlib
+import math
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,7 +17,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import peers
 from record import Record, Setting
-from workloads import PEERS, WEIGHT_PEER, WORKLOADS, check_peer
+from workloads import PEERS, WEIGHT_PEERS, WORKLOADS, check_peer
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -26,16 +27,28 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
     parser.add_argument("--peer", choices=PEERS, help="offload with this library")
-    parser.add_argument("--limit-bytes", type=int, help=f"device memory that {WEIGHT_PEER} may use")
+    parser.add_argument("--limit-bytes", type=int, help="device memory that accelerate may use")
     parser.add_argument(
         "--deterministic",
         action="store_true",
         help="use only deterministic kernels, and print a digest of the final weights",
     )
+    parser.add_argument(
+        "--no-cudnn-attention", action="store_true", help="leave attention to PyTorch's own kernels"
+    )
+    parser.add_argument(
+        "--idle",
+        type=float,
+        default=0,
+        metavar="SECONDS",
+        help="sleep after the last step, and record what the process's threads do meanwhile",
+    )
     parser.add_argument("--json", type=Path, help="keep the result in this file")
     arguments = parser.parse_args()
-    if arguments.peer == WEIGHT_PEER and not arguments.limit_bytes:
-        parser.error(f"{WEIGHT_PEER} needs --limit-bytes")
+    if arguments.peer in WEIGHT_PEERS and not arguments.limit_bytes:
+        parser.error(f"{arguments.peer} needs --limit-bytes")
+    if not 0 <= arguments.idle < math.inf:
+        parser.error("--idle must be a number of seconds")
     try:
         if arguments.peer:
             check_peer(arguments.workload, arguments.peer)
@@ -67,7 +80,7 @@ def main() -> None:
     workload = WORKLOADS[arguments.workload]
     # Only this job's libraries need be installed. Imports are no part of the time.
     job = importlib.import_module(f"job_{type(workload).__name__.lower()}")
-    record = Record(arguments.device, arguments.json)
+    record = Record(arguments.device, arguments.json, arguments.steps, arguments.idle)
     versions = {"torch": torch.__version__, "transformers": transformers.__version__}
     record.result["versions"] = versions | (peers.prepare(arguments.peer) if arguments.peer else {})
 
@@ -75,6 +88,9 @@ def main() -> None:
         stack.callback(record.save_with_peaks)
         if arguments.deterministic:
             use_deterministic_kernels(stack)
+        if arguments.no_cudnn_attention:
+            torch.backends.cuda.enable_cudnn_sdp(False)
+        record.result["cudnn_attention"] = torch.backends.cuda.cudnn_sdp_enabled()
         setting = Setting(
             arguments.device, arguments.steps, arguments.peer, arguments.limit_bytes, stack
         )

@@ -15,10 +15,13 @@ class Shape(NamedTuple):
 # Offload libraries that train.py can use, by what they keep off the device.
 OPTIMIZER_PEERS = ("torchao", "torchao-gradients", "fsdp2")
 ACTIVATION_PEER = "save-on-cpu"
-WEIGHT_PEER = "accelerate"
-PEERS = (*OPTIMIZER_PEERS, ACTIVATION_PEER, WEIGHT_PEER)
+# accelerate's own offload leaves the weights in pageable memory.
+PINNED_WEIGHT_PEER = "accelerate"
+WEIGHT_PEERS = (PINNED_WEIGHT_PEER, "accelerate-pageable")
+PEERS = (*OPTIMIZER_PEERS, ACTIVATION_PEER, *WEIGHT_PEERS)
 # The others are part of PyTorch.
-PEER_PACKAGES = {"torchao": "torchao", "torchao-gradients": "torchao", WEIGHT_PEER: "accelerate"}
+PEER_PACKAGES = {"torchao": "torchao", "torchao-gradients": "torchao"}
+PEER_PACKAGES |= dict.fromkeys(WEIGHT_PEERS, "accelerate")
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ WORKLOADS: dict[str, Workload] = {
 def check_peer(name: str, peer: str) -> None:
     """Raises ValueError with the cause if the peer cannot run that workload."""
     workload = WORKLOADS[name]
-    if not isinstance(workload, Decoding if peer == WEIGHT_PEER else Training):
+    if not isinstance(workload, Decoding if peer in WEIGHT_PEERS else Training):
         raise ValueError(f"{peer} cannot run {name}")
     if peer == "torchao-gradients" and isinstance(workload, Training) and workload.accumulation > 1:
         raise ValueError(f"torchao cannot offload gradients in {name}, which accumulates them")

@@ -21,7 +21,7 @@ def results(step_seconds, each_way_gib):
         "settings": {"hbm_limit": {"bytes": GIB}},
         "moves": [{"from": a, "to": b, "bytes": each_way_gib * GIB} for a, b in ways],
         "tiers": {},
-        "waits": {"seconds": 0},
+        "in_place": {"bytes": 0},
     }
     return {"cases": [{"runs": [{"train": {"step_seconds": [9, step_seconds]}, "log": log}]}]}
 

@@ -3,14 +3,17 @@
 import contextlib
 import io
 import itertools
+import shutil
 import sys
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import run
 from cases import CASES, GIB
-from process import FINISHED, OUT_OF_MEMORY, supervise
+from json_file import read_json
+from process import FINISHED, OUT_OF_MEMORY, Outcome, supervise
 
 
 class Arguments(unittest.TestCase):
@@ -40,6 +43,84 @@ class Arguments(unittest.TestCase):
         command = run.command_for(CASES["identical"], "native")
         self.assertIn("--deterministic", command)
         self.assertEqual(command, run.command_for(CASES["identical"], "tiershim"))
+
+    def test_a_group_stands_for_its_cases(self):
+        cases = run.parse_arguments(["sweep:tiershim-async"]).cases
+        self.assertEqual([case.limit_bytes // GIB for case in cases], [32, 44, 68])
+        self.assertEqual({case.runners for case in cases}, {("tiershim-async",)})
+
+    def test_each_case_has_its_own_timeout_unless_one_is_given(self):
+        ragged, usual = run.parse_arguments(["ragged", "conv"]).cases
+        self.assertGreater(ragged.timeout_seconds, usual.timeout_seconds)
+        self.assertEqual(run.parse_arguments(["ragged", "--timeout=9"]).cases[0].timeout_seconds, 9)
+
+    def test_the_extra_decoding_case_differs_in_attention_alone(self):
+        for runner in CASES["decode-1"].runners:
+            self.assertEqual(
+                run.command_for(CASES["decode-1-flash"], runner),
+                [*run.command_for(CASES["decode-1"], runner), "--no-cudnn-attention"],
+            )
+
+
+class Running(unittest.TestCase):
+    """With stand-ins for the card and for the job, which leaves a trace that cannot be read."""
+
+    @contextlib.contextmanager
+    def hold(self, *options):
+        self.events.append("hold")
+        yield {"free_bytes": GIB}
+        self.events.append("release")
+
+    def job(self, command, environment, folder, timeout, sample):
+        self.events.append("job")
+        (folder / "train.json").write_text('{"step_seconds": [1]}')
+        (folder / "tiershim-logs").mkdir()
+        (folder / "tiershim-logs/a.trace").touch()
+        (folder / "tiershim-logs/a.json").write_text("{")
+        return Outcome(FINISHED, 1, 1, 1)
+
+    def run_case(self, *words):
+        self.events = []
+        folder = tempfile.mkdtemp()
+        self.addCleanup(shutil.rmtree, folder)
+        self.output = Path(folder, "results.json")
+        arguments = run.parse_arguments([*words, f"--logs={folder}", f"--output={self.output}"])
+        results = {"machine": {"total_bytes": 140 * GIB}, "cases": []}
+        with (
+            mock.patch.multiple(run, card_process=self.hold, supervise=self.job),
+            contextlib.redirect_stdout(io.StringIO()),
+            contextlib.redirect_stderr(io.StringIO()),
+        ):
+            run.run_case(arguments.cases[0], results, mock.Mock(), arguments)
+        return read_json(self.output)["cases"][0]
+
+    def test_only_the_whole_cards_native_runs_without_the_holder(self):
+        self.run_case("llama7b")
+        self.assertEqual(self.events, ["job", "hold", "job", "release"])
+        self.run_case("llama7b:native,tiershim,native-whole-card")
+        self.assertEqual(self.events, ["hold", "job", "job", "release", "job"])
+
+    def test_another_limit_is_recorded(self):
+        self.assertFalse(self.run_case("conv")["resized"])
+        self.assertTrue(self.run_case("conv", "--limit-gib=70")["resized"])
+
+    def test_unreadable_logs_stop_no_run(self):
+        first, second = self.run_case("conv:tiershim,tiershim")["runs"]
+        self.assertIn("traffic_error", first)
+        self.assertEqual(second["train"], {"step_seconds": [1]})
+
+    def test_a_run_is_saved_before_its_trace_is_read(self):
+        with (
+            mock.patch.object(run.traffic, "add_to", side_effect=KeyboardInterrupt),
+            self.assertRaises(KeyboardInterrupt),
+        ):
+            self.run_case("conv:tiershim")
+        self.assertEqual(read_json(self.output)["cases"][0]["runs"][0]["status"], FINISHED)
+
+    def test_the_drivers_peak_in_the_steps_leaves_out_the_building(self):
+        train = {"step_spans_ns": [[10, 20], [20, 30]]}
+        self.assertEqual(run.peak_during_steps([(5, 99), (15, 7), (25, 8), (35, 9)], train), 8)
+        self.assertIsNone(run.peak_during_steps([(5, 99)], train))
 
 
 class Environment(unittest.TestCase):
