@@ -1,0 +1,45 @@
+"""The plot's points, and its file."""
+
+import importlib.util
+import tempfile
+import unittest
+from pathlib import Path
+
+import plot
+from cases import GIB
+from curves import Panel, panels_of
+from made_up import NATIVE, PAGED, a_run, one_file, results
+from process import OUT_OF_MEMORY
+
+PEER = a_run("fsdp2", [10]) | {"stepping_driver_bytes": 40 * GIB}
+BASE = results(NATIVE, PAGED, PEER, a_run("torchao", [], OUT_OF_MEMORY), name="llama3b")
+SMALL = a_run("tiershim", [8]) | {"peak_driver_bytes": 33 * GIB}
+SWEPT = results(SMALL, name="llama3b-32g", baseline="llama3b")
+
+
+class Points(unittest.TestCase):
+    def test_the_sweep_joins_the_line(self):
+        self.assertEqual(
+            panels_of([one_file(BASE, SWEPT)]),
+            [Panel("llama3b", (74, 100), [(33, 12.5), (51, 25)], {"FSDP2": (40, 10)})],
+        )
+
+    def test_another_files_sweep_does_not(self):
+        self.assertEqual(panels_of([BASE, SWEPT])[0].tiershim, [(51, 25)])
+
+    def test_a_case_without_native_has_no_panel(self):
+        self.assertEqual(panels_of([results(PAGED, name="long")]), [])
+
+
+@unittest.skipUnless(importlib.util.find_spec("matplotlib"), "matplotlib is not installed")
+class Drawing(unittest.TestCase):
+    def test_the_same_results_give_the_same_small_file(self):
+        panels = panels_of([one_file(BASE, SWEPT), results(NATIVE, PAGED, name="long")])
+        with tempfile.TemporaryDirectory() as folder:
+            paths = [Path(folder, name) for name in ("a.svg", "b.svg")]
+            for path in paths:
+                plot.save(panels, path)
+            first, second = (path.read_text() for path in paths)
+        self.assertEqual(first, second)
+        self.assertIn(">FSDP2</text>", first)
+        self.assertLess(len(first), 50_000)
