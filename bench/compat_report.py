@@ -4,7 +4,6 @@
 A case in a later file replaces what it has measured of the same case in an earlier one.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
@@ -33,15 +32,22 @@ class Overhead:
         return f"{self.median:+.1%} ({self.low:+.1%} to {self.high:+.1%}, {self.pairs} pairs)"
 
 
-def overhead_of(pairs: Sequence[Sequence[float]]) -> Overhead | None:
-    """The bounds are the sign test's interval for the median; with few pairs, their range."""
-    excesses = sorted(other / native - 1 for native, other in pairs)
-    count, outside = len(excesses), 0
-    if not count:
-        return None
-    while sum(math.comb(count, k) for k in range(outside + 2)) <= 2**count * (1 - CONFIDENCE) / 2:
+def median_and_bounds(values: Sequence[float]) -> tuple[float, float, float]:
+    """The bounds are the sign test's interval for the median; with few values, their range."""
+    ordered, count = sorted(values), len(values)
+    # Of the 2**count ways to fall on either side of the median, `ways` leave exactly one more than
+    # `outside` below it, and `tail` at most so many.
+    outside, ways, tail, all_ways = 0, count, 1 + count, 1 << count
+    while tail / all_ways <= (1 - CONFIDENCE) / 2:
         outside += 1
-    return Overhead(median(excesses), excesses[outside], excesses[-1 - outside], count)
+        ways = ways * (count - outside) // (outside + 1)
+        tail += ways
+    return median(ordered), ordered[outside], ordered[-1 - outside]
+
+
+def overhead_of(pairs: Sequence[Sequence[float]]) -> Overhead | None:
+    excesses = [other / native - 1 for native, other in pairs]
+    return Overhead(*median_and_bounds(excesses), len(pairs)) if pairs else None
 
 
 def moved_bytes(run: Json) -> int:
