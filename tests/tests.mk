@@ -25,8 +25,9 @@ check: test-programs
 	@TS_BUILD=$(abspath $(BUILD)) TS_SANITIZE=$(SANITIZE) scripts/run-tests.sh $(CMOCKA_TESTS) \
 	    --libraries=$(abspath $(BUILD))/emu $(EMU_TESTS)
 
-test-bench:
-	PYTHONPATH=bench python3 -m unittest discover --verbose --start-directory tests/bench
+test-bench: $(BUILD)/libtiershim.so $(BUILD)/tests/bench/liblauncher.so
+	TS_BUILD=$(abspath $(BUILD)) PYTHONPATH=bench \
+	    python3 -m unittest discover --verbose --start-directory tests/bench
 
 bench-planning: $(BUILD)/bench/planning
 	@$<

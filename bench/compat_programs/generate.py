@@ -1,6 +1,7 @@
 """Samples from a Llama of 1.1 billion bf16 parameters. A step is one token."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -19,25 +20,31 @@ LARGER = {
 }
 
 
-def main() -> None:
-    session = pytorch.start()
+def sampler() -> Callable[..., Any]:
+    """Makes the model. Each call of the result continues new prompts."""
     config = LlamaConfig(**pytorch.SHAPE | ({} if TINY else LARGER))
     with torch.device(pytorch.DEVICE):
         model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
 
-    def generate(**options: Any) -> Any:
+    def generate(new_tokens: int = NEW_TOKENS, **options: Any) -> Any:
         prompts = torch.randint(pytorch.VOCABULARY, (BATCH, PROMPT), device=pytorch.DEVICE)
         return model.generate(
             prompts,
             attention_mask=torch.ones_like(prompts),
             do_sample=True,
             use_cache=True,
-            min_new_tokens=NEW_TOKENS,
-            max_new_tokens=NEW_TOKENS,
+            min_new_tokens=new_tokens,
+            max_new_tokens=new_tokens,
             pad_token_id=0,
             **options,
         )
 
+    return generate
+
+
+def main() -> None:
+    session = pytorch.start()
+    generate = sampler()
     results = []
     for _ in range(2):
         output = generate(return_dict_in_generate=True, output_logits=True)

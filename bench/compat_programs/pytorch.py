@@ -35,15 +35,18 @@ SHAPE: dict[str, Any] = {
 Step = Callable[[], Any]
 
 
-def start(kind: type[Session] = Session) -> Session:
+def configure() -> None:
     torch.use_deterministic_algorithms(True)
     # Ordinary jobs do not fill new tensors, and the extra launches would name each to tiershim.
     torch.utils.deterministic.fill_uninitialized_memory = False
     # The other attention kernels have a deterministic backward pass.
     torch.backends.cuda.enable_cudnn_sdp(False)
-    session = kind(torch.get_device_module(DEVICE).synchronize)
     torch.manual_seed(0)
-    return session
+
+
+def start(kind: type[Session] = Session) -> Session:
+    configure()
+    return kind(torch.get_device_module(DEVICE).synchronize)
 
 
 def report(session: Session, results: Iterable[Any]) -> None:

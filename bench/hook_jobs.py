@@ -1,0 +1,34 @@
+"""The jobs of hook_cost.py: `hook_jobs.py JOB --narrow`, with their folder on PYTHONPATH."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+
+import torch
+
+import generate
+import hook_timing
+import pytorch
+
+# Short, so that the machine's speed hardly changes within a pair.
+NEW_TOKENS = 4
+JOBS: dict[str, Callable[[], pytorch.Step]] = {
+    "generate": lambda: partial(generate.sampler(), NEW_TOKENS),
+    "training": lambda: pytorch.training_step(pytorch.llama()),
+}
+
+
+def main() -> None:
+    pytorch.configure()
+    work = JOBS[sys.argv[1]]()
+    synchronize = torch.get_device_module(pytorch.DEVICE).synchronize
+
+    def unit() -> None:
+        work()
+        synchronize()
+
+    hook_timing.measure(unit, torch.cuda.memory_allocated)
+
+
+if __name__ == "__main__":
+    main()
