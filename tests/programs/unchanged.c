@@ -1,6 +1,5 @@
 /* Scenarios: memory that leaves HBM as it came, or very nearly so. */
-#include "shim/digest.h"
-#include "tests/emu/kernel.h"
+#include "tests/emu/digest.h"
 #include "tests/programs/common/scenario.h"
 
 #include <stdatomic.h>
@@ -120,15 +119,14 @@ EMU_KERNEL(ts_digest)
 
     if (ailment == LATE)
         usleep(600 * 1000);
+    if (ailment == MISCOMPILED) {
+        struct ts_digest_part *parts = emu_digest(launch, 0);
 
-    const uint32_t *words = emu_read(launch, order->data, blocks * TS_DIGEST_BLOCK_BYTES);
-    struct ts_digest_part *parts = emu_write(launch, order->parts, blocks * sizeof *parts);
-
-    blocks = ailment == SILENT ? 0 : ailment == HALF_DONE ? blocks / 2 : blocks;
-    for (uint64_t i = 0; i < blocks; i++)
-        parts[i] = ailment == MISCOMPILED
-                       ? (struct ts_digest_part){.seal = order->serial}
-                       : ts_digest_block(order, words + i * TS_DIGEST_BLOCK_BYTES / sizeof *words);
+        for (uint64_t i = 0; i < blocks; i++)
+            parts[i] = (struct ts_digest_part){.seal = order->serial};
+    } else {
+        emu_digest(launch, ailment == SILENT ? 0 : ailment == HALF_DONE ? blocks / 2 : blocks);
+    }
 }
 
 /* Argument: the rounds before it sets in. */
