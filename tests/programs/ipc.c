@@ -4,11 +4,11 @@
 #include "shim/ipc_protocol.h"
 #include "shim/thread.h"
 #include "tests/programs/common/scenario.h"
+#include "tests/programs/common/threads.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -185,24 +185,9 @@ static int count_entries(const char *path)
     return count;
 }
 
-/* By name, since the threads that write logs come and go. */
 static int count_servers(void)
 {
-    glob_t threads;
-    int count = 0;
-
-    must(glob("/proc/self/task/*/comm", 0, NULL, &threads) == 0, "the threads");
-    for (size_t i = 0; i < threads.gl_pathc; i++) {
-        FILE *file = fopen(threads.gl_pathv[i], "re");
-        char name[32];
-
-        if (!file)
-            continue;
-        count += fgets(name, sizeof name, file) && strcmp(name, "ts-share\n") == 0;
-        fclose(file);
-    }
-    globfree(&threads);
-    return count;
+    return (int)threads_named("ts-share").count;
 }
 
 /* ---- Sharing ---- */

@@ -1,8 +1,8 @@
 /* Scenarios: devices, contexts, processes and threads around a job that has spilled. */
 #include "tests/emu/kernel.h"
 #include "tests/programs/common/scenario.h"
+#include "tests/programs/common/threads.h"
 
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -212,36 +212,6 @@ static void planned_evictions(void)
 
 /* ---- Threads ---- */
 
-struct movers {
-    uint64_t count, awake, switches;
-};
-
-static struct movers look_at_movers(void)
-{
-    struct movers movers = {0};
-    glob_t threads;
-
-    if (glob("/proc/self/task/*/status", 0, NULL, &threads) != 0)
-        die(EXIT_FAILURE, "cannot list threads");
-    for (size_t i = 0; i < threads.gl_pathc; i++) {
-        FILE *file = fopen(threads.gl_pathv[i], "re");
-        char line[256];
-
-        if (!file)
-            continue;
-        bool is_mover = fgets(line, sizeof line, file) && strstr(line, "ts-mover");
-        movers.count += is_mover;
-        while (is_mover && fgets(line, sizeof line, file)) {
-            movers.awake += strstr(line, "State:") && !strstr(line, "sleeping");
-            if (strstr(line, "ctxt_switches:"))
-                movers.switches += strtoull(strchr(line, ':') + 1, NULL, 10);
-        }
-        fclose(file);
-    }
-    globfree(&threads);
-    return movers;
-}
-
 /* Argument: how many victims. Goes on only after a pause in which the driver got no call and no
  * mover ran. */
 static void idle(void)
@@ -255,14 +225,14 @@ static void idle(void)
     }
     for (bool is_quiet = false; !is_quiet;) {
         uint64_t calls = emu_probe_activity().calls;
-        struct movers before = look_at_movers();
+        struct threads before = threads_named("ts-mover");
 
         usleep(100000);
-        struct movers after = look_at_movers();
+        struct threads after = threads_named("ts-mover");
         is_quiet = !after.awake && after.switches == before.switches &&
                    emu_probe_activity().calls == calls;
     }
-    fprintf(stderr, "movers: %lu\n", look_at_movers().count);
+    fprintf(stderr, "movers: %lu\n", threads_named("ts-mover").count);
     read_back(last);
 }
 
