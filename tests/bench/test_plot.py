@@ -1,6 +1,6 @@
 """The plot's points, and its file."""
 
-import importlib.util
+import subprocess
 import tempfile
 import unittest
 from pathlib import Path
@@ -8,8 +8,10 @@ from pathlib import Path
 import plot
 from cases import GIB
 from curves import Panel, panels_of
+from json_file import write_json
 from made_up import NATIVE, PAGED, a_run, one_file, results
 from process import OUT_OF_MEMORY
+from test_train import PYTHON, has_packages
 
 PEER = a_run("fsdp2", [10]) | {"stepping_driver_bytes": 40 * GIB}
 BASE = results(NATIVE, PAGED, PEER, a_run("torchao", [], OUT_OF_MEMORY), name="llama3b")
@@ -31,14 +33,17 @@ class Points(unittest.TestCase):
         self.assertEqual(panels_of([results(PAGED, name="long")]), [])
 
 
-@unittest.skipUnless(importlib.util.find_spec("matplotlib"), "matplotlib is not installed")
+@unittest.skipUnless(has_packages("matplotlib"), f"{PYTHON} lacks matplotlib; set TS_PYTHON")
 class Drawing(unittest.TestCase):
     def test_the_same_results_give_the_same_small_file(self):
-        panels = panels_of([one_file(BASE, SWEPT), results(NATIVE, PAGED, name="long")])
         with tempfile.TemporaryDirectory() as folder:
+            inputs = [Path(folder, name) for name in ("swept.json", "long.json")]
+            write_json(inputs[0], one_file(BASE, SWEPT))
+            write_json(inputs[1], results(NATIVE, PAGED, name="long"))
             paths = [Path(folder, name) for name in ("a.svg", "b.svg")]
             for path in paths:
-                plot.save(panels, path)
+                command = [PYTHON, plot.__file__, *inputs, "--output", path]
+                subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
             first, second = (path.read_text() for path in paths)
         self.assertEqual(first, second)
         self.assertIn(">FSDP2</text>", first)

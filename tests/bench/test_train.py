@@ -36,10 +36,13 @@ assert (made.result["peak_allocated_bytes"], made.result["peak_reserved_bytes"])
 """
 
 
-def has_pytorch(*others):
-    names = ("torch", "transformers", *others)
+def has_packages(*names: str) -> bool:
     script = f"import importlib.util as u; assert all(map(u.find_spec, {names}))"
     return subprocess.run([PYTHON, "-c", script], capture_output=True).returncode == 0
+
+
+def has_pytorch(*others: str) -> bool:
+    return has_packages("torch", "transformers", *others)
 
 
 def train(*options, workload="tiny", exact=True):
