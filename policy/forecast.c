@@ -1,5 +1,9 @@
 #include "policy/forecast.h"
 
+#include "policy/amounts.h"
+
+#include <utlist.h>
+
 #define MAX_TOLERANCE 16
 /* Earlier visits of one tensor that a search tries as the cursor. */
 #define CANDIDATES 64
@@ -7,6 +11,10 @@
  * and a stale pointer does not. */
 #define PROBE_DECAY 0.85
 #define SCORE_TO_TRUST 1.5
+/* A shorter lag is taken if it has this share of the score, and misses at most one part in this
+ * many of the memory in use. */
+#define NEARLY_AS_GOOD 0.9
+#define NEGLIGIBLE_DIVISOR 64
 #define MAX_SEARCH_PAUSE 32
 #define CHATTER_DIVISOR 16
 #define BIRTHS_REMEMBERED 256
@@ -15,7 +23,7 @@
 
 static uint64_t tolerance(uint64_t lag)
 {
-    return lag / 4 < MAX_TOLERANCE ? lag / 4 : MAX_TOLERANCE;
+    return ts_min(lag / 4, MAX_TOLERANCE);
 }
 
 static uint64_t distance(uint64_t a, uint64_t b)
@@ -114,6 +122,53 @@ static void search(struct ts_forecast *forecast, const struct ts_history *histor
 void ts_forecast_search(struct ts_forecast *forecast, const struct ts_history *history)
 {
     search(forecast, history, TS_WINDOW);
+}
+
+/* Whether nearly all the memory that the last period used also comes round within `lag`. The score
+ * cannot tell: an inner loop explains the latest visits as well as the outer one does. */
+static bool covers_all_uses(const struct ts_forecast *forecast, const struct ts_history *history,
+                            uint64_t lag)
+{
+    const struct ts_tensor *tensor;
+    uint64_t used = 0, missed = 0;
+
+    DL_FOREACH (history->living, tensor) {
+        const struct ts_visit_span *last =
+            ts_visits_all(&tensor->visits) + tensor->visits.count - 1;
+        uint64_t idle = ts_less(history->now, last->last);
+        uint64_t gap = tensor->visits.count > 1 ? last->first - last[-1].last : 0;
+
+        if (idle > forecast->lag)
+            continue;
+        used += tensor->bytes;
+        missed += ts_max(idle, gap) > lag ? tensor->bytes : 0;
+    }
+    return missed <= used / NEGLIGIBLE_DIVISOR;
+}
+
+void ts_forecast_shorten(struct ts_forecast *forecast, const struct ts_history *history)
+{
+    const struct ts_probe *seen = probe(forecast, 0);
+    uint64_t longest = forecast->lag * 3 / 4;
+
+    if (!longest || !seen->tensor || !covers_all_uses(forecast, history, longest))
+        return;
+
+    const struct ts_visit_span *all = ts_visits_all(&seen->tensor->visits);
+    uint32_t end = ts_visits_after(&seen->tensor->visits, seen->tick - 1);
+    double needed = NEARLY_AS_GOOD * score(forecast, forecast->lag);
+
+    for (uint32_t i = end; i > 0 && end - i < CANDIDATES; i--) {
+        uint64_t lag = seen->tick - all[i - 1].first;
+        double points = is_usable(lag) && lag <= longest ? score(forecast, lag) : 0;
+
+        if (points >= SCORE_TO_TRUST && points >= needed &&
+            covers_all_uses(forecast, history, lag)) {
+            align(forecast, history, lag);
+            forecast->epoch++;
+            return;
+        }
+    }
 }
 
 /* A program with no rhythm misses at every launch, and must not pay for a search each time. */
@@ -234,7 +289,7 @@ uint64_t ts_forecast_due(const struct ts_forecast *forecast, const struct ts_his
     if (idle <= TS_WINDOW || (model == tensor && tensor->born + forecast->lag / 8 > history->now))
         return cursor + idle;
 
-    uint32_t next = ts_visits_after(&model->visits, cursor > GRACE ? cursor - GRACE : 0);
+    uint32_t next = ts_visits_after(&model->visits, ts_less(cursor, GRACE));
 
     if (next < model->visits.count)
         return ts_visits_all(&model->visits)[next].first;

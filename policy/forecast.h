@@ -58,6 +58,10 @@ void ts_forecast_forget(struct ts_forecast *forecast, const struct ts_tensor *te
 /* Looks for a better lag than the present one, or for a first. */
 void ts_forecast_search(struct ts_forecast *forecast, const struct ts_history *history);
 
+/* Any multiple of the period predicts as well as the period, so the forecast may have settled on
+ * one. This goes back to the period, at the cost of a look at every tensor. */
+void ts_forecast_shorten(struct ts_forecast *forecast, const struct ts_history *history);
+
 /* The tensor whose past stands for this one's future. These need a forecast. */
 const struct ts_tensor *ts_forecast_model(const struct ts_forecast *forecast,
                                           const struct ts_history *history,

@@ -1,5 +1,7 @@
 #include "policy/planner.h"
 
+#include "policy/amounts.h"
+
 #include <string.h>
 #include <utlist.h>
 
@@ -16,9 +18,7 @@
  * not finished with. Without it the program would wait for the device at every peak. */
 static uint64_t margin(const struct ts_planner *planner)
 {
-    uint64_t share = ts_planner_capacity(planner) / 32;
-
-    return share < MAX_MARGIN ? share : MAX_MARGIN;
+    return ts_min(ts_planner_capacity(planner) / 32, MAX_MARGIN);
 }
 
 static uint64_t planned_room(const struct ts_planner *planner)
@@ -83,11 +83,12 @@ static void replan(struct ts_planner *planner)
 
     for_each_loose_unit(&planner->ledger, unsort);
     memset(queues->heaps, 0, sizeof queues->heaps);
+    ts_forecast_shorten(&queues->forecast, &queues->history);
     ts_outlook_rebuild(&queues->outlook, &queues->forecast, &queues->history,
                        planner->ledger.allocated_bytes);
     queues->sorted_at = queues->history.now;
     if (planner->spilling)
-        queues->streaming = ts_streaming_plan(&planner->ledger, planned_room(planner));
+        queues->streaming_bound = ts_streaming_plan(&planner->ledger, planned_room(planner));
     for_each_loose_unit(&planner->ledger, ts_unit_file);
     planner->planned_epoch = queues->forecast.epoch;
     planner->planned_capacity = ts_planner_capacity(planner);
@@ -164,9 +165,7 @@ static uint64_t needed_bytes(const struct ts_planner *planner)
 
 static uint64_t excess(const struct ts_planner *planner, uint64_t room)
 {
-    uint64_t needed = needed_bytes(planner);
-
-    return needed > room ? needed - room : 0;
+    return ts_less(needed_bytes(planner), room);
 }
 
 /* What is expected has a claim on the room of all that is idle, but not on that of its like. */
@@ -196,7 +195,7 @@ uint64_t ts_plan(struct ts_planner *planner)
     if (!planner->spilling)
         return 0;
 
-    if (queues->forecast.lag && !queues->streaming.bound)
+    if (queues->forecast.lag && !queues->streaming_bound)
         choose_ahead(planner);
 
     uint64_t room = queues->forecast.lag ? ts_planner_capacity(planner) : planned_room(planner);

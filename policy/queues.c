@@ -1,5 +1,7 @@
 #include "policy/queues.h"
 
+#include "policy/amounts.h"
+
 #include <utlist.h>
 
 /* Without a forecast, what was active within this many ticks is taken to be still at work. */
@@ -25,17 +27,17 @@ static uint64_t due_by_forecast(const struct ts_queues *queues, const struct ts_
         uint64_t use = ts_forecast_due(forecast, history, tensor);
         uint64_t born = ts_forecast_model(forecast, history, tensor)->born;
 
-        due = use < due ? use : due;
-        oldest = born < oldest ? born : oldest;
+        due = ts_min(due, use);
+        oldest = ts_min(oldest, born);
     }
 
     /* A birth needs the unit too, and allocators soon settle into the same addresses. Births from
      * before its tenants moved in cannot repeat. */
     uint64_t cursor = ts_forecast_cursor(forecast, history);
-    uint32_t next = ts_visits_after(&unit->births, cursor > oldest ? cursor : oldest);
+    uint32_t next = ts_visits_after(&unit->births, ts_max(cursor, oldest));
 
-    if (next < unit->births.count && ts_visits_all(&unit->births)[next].first < due)
-        due = ts_visits_all(&unit->births)[next].first;
+    if (next < unit->births.count)
+        due = ts_min(due, ts_visits_all(&unit->births)[next].first);
     return due == TS_NEVER ? TS_NEVER + TS_NEVER / 2 - unit->last_active : due;
 }
 

@@ -79,7 +79,7 @@ struct ts_queues {
     struct ts_history history;
     struct ts_forecast forecast;
     struct ts_outlook outlook;
-    struct ts_streaming streaming;
+    unsigned streaming_bound; /* see streaming.h */
 
     bool sorting;          /* false until HBM first runs short: the heaps cost time */
     uint64_t sorted_at;    /* the tick of the last complete filing */

@@ -32,28 +32,6 @@ static uint64_t level_overflow(const struct ts_outlook *outlook, uint64_t room)
     return most - least <= overflow / LEVEL_DIVISOR ? overflow : 0;
 }
 
-/* Any multiple of a pass predicts as well as the pass, so the forecast may have settled on one. */
-static uint64_t find_pass(const struct ts_queues *queues)
-{
-    uint64_t lag = queues->forecast.lag, sum = 0, mebibytes = 0;
-    const struct ts_tensor *tensor;
-
-    DL_FOREACH (queues->history.living, tensor) {
-        if (tensor->visits.count < 3 || tensor->died)
-            continue;
-
-        const struct ts_visit_span *last =
-            ts_visits_all(&tensor->visits) + tensor->visits.count - 1;
-
-        sum += (tensor->bytes >> 20) * ts_min(lag, last->first - last[-1].first);
-        mebibytes += tensor->bytes >> 20;
-    }
-
-    uint64_t mean = mebibytes ? sum / mebibytes : 0;
-
-    return mean ? lag / ((lag + mean / 2) / mean) : lag;
-}
-
 static bool is_nearly_a_pass(uint64_t ticks, uint64_t pass)
 {
     return 4 * ticks >= 3 * ts_less(pass, TS_WINDOW);
@@ -66,10 +44,9 @@ static bool is_forgotten(const struct ts_queues *queues, const struct ts_unit *u
 
 /* For how many ticks of a pass a unit is outside its window. 0 unless its tensors are older than a
  * pass, and have one visit in each. Only whole units stream, so that any frame fits any. */
-static uint64_t idle_ticks(const struct ts_queues *queues, const struct ts_unit *unit,
-                           uint64_t pass)
+static uint64_t idle_ticks(const struct ts_queues *queues, const struct ts_unit *unit)
 {
-    uint64_t began = queues->history.now - pass, gap = pass;
+    uint64_t pass = queues->forecast.lag, began = queues->history.now - pass, gap = pass;
 
     if (unit->bytes != TS_UNIT_BYTES || !ts_unit_next_tensor(unit, NULL))
         return 0;
@@ -96,7 +73,7 @@ struct supply {
 };
 
 static void add_to_supply(struct supply *supply, const struct ts_queues *queues,
-                          const struct ts_unit *unit, uint64_t pass)
+                          const struct ts_unit *unit)
 {
     if (!ts_unit_is_live(unit) || unit->where == TS_IN_PLACE)
         return;
@@ -105,7 +82,7 @@ static void add_to_supply(struct supply *supply, const struct ts_queues *queues,
         return;
     }
 
-    uint64_t bytes = unit->bytes * idle_ticks(queues, unit, pass) / pass;
+    uint64_t pass = queues->forecast.lag, bytes = unit->bytes * idle_ticks(queues, unit) / pass;
 
     supply->cycling += bytes;
     supply->by_lot[unit->lot] += bytes;
@@ -121,36 +98,35 @@ static bool is_used_throughout(const struct supply *supply)
     return true;
 }
 
-struct ts_streaming ts_streaming_plan(const struct ts_ledger *ledger, uint64_t room)
+unsigned ts_streaming_plan(const struct ts_ledger *ledger, uint64_t room)
 {
     uint64_t overflow = level_overflow(&ledger->queues.outlook, room);
 
     if (!overflow)
-        return (struct ts_streaming){0};
+        return 0;
 
-    struct ts_streaming streaming = {.pass = find_pass(&ledger->queues)};
+    unsigned bound = 0;
     struct supply supply = {0};
     const struct ts_region *region;
 
     DL_FOREACH (ledger->regions, region)
         for (size_t i = 0; !region->kept && i < region->unit_count; i++)
-            add_to_supply(&supply, &ledger->queues, &region->units[i], streaming.pass);
+            add_to_supply(&supply, &ledger->queues, &region->units[i]);
     if (supply.forgotten >= overflow || supply.forgotten + supply.cycling < overflow ||
         !is_used_throughout(&supply))
-        return (struct ts_streaming){0};
-    for (uint64_t absent = supply.forgotten; absent < overflow; streaming.bound++)
-        absent += supply.by_lot[streaming.bound];
-    return streaming;
+        return 0;
+    for (uint64_t absent = supply.forgotten; absent < overflow; bound++)
+        absent += supply.by_lot[bound];
+    return bound;
 }
 
 bool ts_streaming_takes(const struct ts_queues *queues, const struct ts_unit *unit)
 {
-    const struct ts_streaming *streaming = &queues->streaming;
     uint64_t cursor = ts_forecast_cursor(&queues->forecast, &queues->history);
 
-    if (!streaming->bound || !queues->forecast.lag || unit->early ||
-        !is_nearly_a_pass(ts_less(unit->due, cursor), streaming->pass))
+    if (!queues->streaming_bound || !queues->forecast.lag || unit->early ||
+        !is_nearly_a_pass(ts_less(unit->due, cursor), queues->forecast.lag))
         return false;
     return unit->advice == TS_ADVICE_COLD || is_forgotten(queues, unit) ||
-           (unit->lot < streaming->bound && idle_ticks(queues, unit, streaming->pass));
+           (unit->lot < queues->streaming_bound && idle_ticks(queues, unit));
 }

@@ -14,17 +14,12 @@ struct ts_ledger;
 struct ts_queues;
 struct ts_unit;
 
-/* All zeros unless the job is of that kind. */
-struct ts_streaming {
-    uint64_t pass;  /* in ticks */
-    unsigned bound; /* units with a lower lot stream */
-};
-
 /* For the unit that was made `serial`-th. Those below any one bound are evenly spaced. */
 unsigned ts_streaming_lot(uint64_t serial);
 
-/* What has to stream to leave HBM at most `room` full. The outlook must be current. */
-struct ts_streaming ts_streaming_plan(const struct ts_ledger *ledger, uint64_t room);
+/* The lot below which units have to stream to leave HBM at most `room` full; 0 unless the job is of
+ * that kind. The outlook must be current. */
+unsigned ts_streaming_plan(const struct ts_ledger *ledger, uint64_t room);
 
 /* For an idle unit whose `due` is current: whether it should leave now. */
 bool ts_streaming_takes(const struct ts_queues *queues, const struct ts_unit *unit);

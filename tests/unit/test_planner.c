@@ -256,7 +256,7 @@ static void assert_even_streaming(unsigned tensors, unsigned capacity, unsigned 
             count += first[i];
         assert_in_range(count, share - 1, share + 3);
     }
-    assert_int_equal(replay->planner.ledger.queues.forecast.lag, rounds_in_lag * WEIGHTS);
+    assert_int_equal(replay->planner.ledger.queues.forecast.lag, WEIGHTS);
     assert_int_equal(count_in_hbm(replay, WEIGHTS, tensors - WEIGHTS), 0);
     replay_free(replay);
 }
@@ -269,7 +269,7 @@ static void a_loop_streams_the_same_evenly_spaced_units_in_every_round(void **st
 }
 
 /* As in generate, whose first passes are much shorter than the later ones. */
-static void also_if_the_forecast_has_settled_on_several_rounds(void **state)
+static void a_forecast_that_has_settled_on_several_rounds_returns_to_one(void **state)
 {
     (void)state;
     assert_even_streaming(WEIGHTS, 200, 2);
@@ -429,7 +429,7 @@ int main(void)
         cmocka_unit_test(a_job_that_changes_its_loop_is_followed),
         cmocka_unit_test(a_job_without_rhythm_is_not_made_much_worse),
         cmocka_unit_test(a_loop_streams_the_same_evenly_spaced_units_in_every_round),
-        cmocka_unit_test(also_if_the_forecast_has_settled_on_several_rounds),
+        cmocka_unit_test(a_forecast_that_has_settled_on_several_rounds_returns_to_one),
         cmocka_unit_test(unused_memory_leaves_before_any_streams),
         cmocka_unit_test(dropped_memory_is_mapped_ahead_only_while_births_keep_their_places),
         cmocka_unit_test(cold_memory_leaves_first_and_expected_memory_last),
