@@ -81,8 +81,9 @@ struct ts_device {
     struct ts_checks checks;
     struct ts_piece *filled;
     uint64_t last_progress;
-    unsigned futile_steps; /* in a row, with a piece wanted and nothing under way */
-    unsigned failed_moves; /* since the last copy that arrived */
+    uint64_t last_late_birth; /* when someone last had to wait for a piece that held no data */
+    unsigned futile_steps;    /* in a row, with a piece wanted and nothing under way */
+    unsigned failed_moves;    /* since the last copy that arrived */
     bool stranded;        /* pieces that any work may touch are still unmapped, so all work waits */
     uint64_t starvations; /* how often wanted pieces found no room in any tier */
     bool announced;

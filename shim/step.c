@@ -41,6 +41,8 @@ static bool bring(struct ts_device *device, struct ts_unit *unit)
 {
     struct ts_frame *frame = ts_step_find_frame(device, unit);
 
+    if (unit->holds && unit->where == TS_NOWHERE)
+        device->last_late_birth = ts_now();
     return frame && ts_move_start(device, ts_piece_of(unit), frame);
 }
 
@@ -90,6 +92,9 @@ static bool may_send(struct ts_device *device)
     bool is_urgent = queues_of(device)->wanted_bytes || device->planner.claimed ||
                      device->frame_bytes > ts_planner_capacity(&device->planner);
 
+    if (device->outbound.pieces &&
+        ts_step_evicts_singly(ts_now() - device->last_late_birth, device->pool_bytes))
+        return false;
     return has_room(device, &device->outbound, device->checks.bytes) &&
            !ts_checks_are_busy(&device->checks) && (is_urgent || !ts_moves_keep_failing(device));
 }

@@ -26,6 +26,15 @@ static inline bool ts_step_lane_has_room(uint64_t bytes, uint64_t burst, bool pr
                       burst < (program_copies ? TS_BURST_BESIDE_COPIES : TS_LONGEST_BURST));
 }
 
+/* A grant of access waits for the outbound lane: see shim/step.c. A program whose tensors keep
+ * being born in dropped pieces would wait with it at every launch, and do the rest of its work
+ * after the evictions instead of beside them. So then, if frames are to spare, they go one by one.
+ */
+static inline bool ts_step_evicts_singly(uint64_t since_late_birth_ns, uint64_t pool_bytes)
+{
+    return since_late_birth_ns < TS_MS(10) && pool_bytes >= TS_LANE_DEPTH;
+}
+
 /* Whether to make room for a frame by giving up pooled ones, rather than by dropping a piece. */
 static inline bool ts_step_should_shed(uint64_t needed, uint64_t room, uint64_t pool_bytes,
                                        bool can_drop)

@@ -50,12 +50,19 @@ static bool bring_in(struct ts_simulation *sim, struct ts_unit *(*next)(struct t
     return started;
 }
 
+static bool may_send(const struct ts_simulation *sim)
+{
+    if (sim->lanes[TS_OUTWARD].pieces &&
+        ts_step_evicts_singly(sim->now - sim->last_late_birth, sim->pool_bytes))
+        return false;
+    return lane_has_room(sim, TS_OUTWARD);
+}
+
 static bool send_out(struct ts_simulation *sim)
 {
     bool any = false;
 
-    for (struct ts_unit *unit;
-         lane_has_room(sim, TS_OUTWARD) && (unit = ts_plan_next_eviction(&sim->planner));) {
+    for (struct ts_unit *unit; may_send(sim) && (unit = ts_plan_next_eviction(&sim->planner));) {
         any = true;
         if (!ts_sim_evict(sim, ts_sim_piece_of(unit)))
             break;

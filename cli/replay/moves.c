@@ -233,6 +233,8 @@ void ts_sim_bring(struct ts_simulation *sim, struct ts_sim_piece *piece)
 
     place(sim, piece, TS_IN_HBM, true);
     if (from == TS_NOWHERE) {
+        if (piece->unit->holds)
+            sim->last_late_birth = sim->now;
         fill(sim, piece);
         return;
     }

@@ -103,7 +103,7 @@ struct ts_simulation {
     struct ts_keeping keeping;
     struct ts_sim_piece *copies[TS_TIER_COUNT];
     uint64_t copy_bytes[TS_TIER_COUNT];
-    uint64_t rebalance_after;
+    uint64_t rebalance_after, last_late_birth;
 };
 
 static inline struct ts_sim_piece *ts_sim_piece_of(const struct ts_unit *unit)

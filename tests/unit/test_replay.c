@@ -327,6 +327,45 @@ static void a_loop_is_bound_by_its_overflow_or_by_its_device(void **state)
     assert_non_null(strstr(predict(tiered).failure, "an allocation"));
 }
 
+enum { STATES = 300, LAYERS = 150, PLACES = 450 };
+
+/* The activations take other places in each step, as when lengths vary. */
+static void train_in_shuffled(unsigned places[PLACES], unsigned *seed)
+{
+    for (unsigned i = 0; i < LAYERS; i++) {
+        unsigned other = i + (unsigned)rand_r(seed) % (PLACES - i), place = places[other];
+
+        places[other] = places[i];
+        places[i] = place;
+        report_tensor(place, TS_MIB(32));
+        if (i % 3 == 2)
+            launch(place, TS_MS(1));
+    }
+    for (unsigned i = LAYERS; i-- > 0;) {
+        launch(places[i], TS_US(600));
+        report_tensor(places[i], -(int64_t)TS_MIB(32));
+    }
+    loop(1, STATES, TS_US(10));
+}
+
+static void a_program_that_waits_for_mappings_works_beside_the_evictions(void **state)
+{
+    unsigned places[PLACES], seed = 5;
+
+    start(TS_TRACE_FULL, "");
+    make_tensors(0, STATES + PLACES, 0);
+    for (unsigned i = 0; i < PLACES; i++)
+        report_tensor(places[i] = STATES + i, -(int64_t)TS_MIB(32));
+    for (unsigned step = 0; step < 10; step++)
+        train_in_shuffled(places, &seed);
+    finish_and_read(*state);
+
+    struct ts_prediction prediction = predict(scenario_of(320 * TS_MIB(32), 54 * GB_PER_S));
+
+    /* With the outbound lane kept full it would be 202. */
+    assert_in_range(prediction.step.of[TS_ELAPSED], TS_MS(150), TS_MS(195));
+}
+
 static void random_event(unsigned *seed, uint64_t *sizes, bool *lives, unsigned slots)
 {
     unsigned slot = (unsigned)rand_r(seed) % slots, choice = (unsigned)rand_r(seed) % 32;
@@ -647,6 +686,7 @@ int main(void)
         PAGING_TEST(a_job_without_a_rhythm_has_no_steps),
         cmocka_unit_test(the_link_is_measured_alone_and_both_ways),
         PAGING_TEST(a_loop_is_bound_by_its_overflow_or_by_its_device),
+        PAGING_TEST(a_program_that_waits_for_mappings_works_beside_the_evictions),
         PAGING_TEST(random_jobs_end_and_keep_the_laws),
         PAGING_TEST(a_trace_that_is_cut_or_damaged_anywhere_is_survived),
         cmocka_unit_test(llama_is_predicted_near_its_bound),
