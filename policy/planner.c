@@ -12,7 +12,7 @@
 /* A prediction that has not come true after this many ticks is made again. */
 #define OVERDUE (2 * TS_WINDOW)
 
-#define MAX_MARGIN TS_MIB(640)
+#define MAX_MARGIN TS_MIB(320)
 
 /* HBM that the plan leaves unspent, for moves in flight and for dead memory that the device has
  * not finished with. Without it the program would wait for the device at every peak. */
