@@ -3,11 +3,14 @@
 #define TS_SHIM_DEVICE_H
 
 #include "policy/planner.h"
+#include "policy/scrubbing.h"
 #include "policy/tiering.h"
 #include "shim/block.h"
 #include "shim/checks.h"
 #include "shim/process.h"
 #include "shim/registry.h"
+
+#define TS_SPARE_ALIASES 64
 
 /* Copies in one direction, in the order of their stream. */
 struct ts_lane {
@@ -77,6 +80,9 @@ struct ts_device {
     unsigned would_drive;
     struct ts_frame *pool; /* HBM frames without a piece */
     uint64_t pool_bytes;
+    struct ts_scrubbing scrubbing;
+    uint64_t spare_aliases[TS_SPARE_ALIASES]; /* reserved addresses, with no frame */
+    unsigned spare_alias_count;
     struct ts_lane outbound, inbound;
     struct ts_checks checks;
     struct ts_piece *filled;

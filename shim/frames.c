@@ -5,6 +5,7 @@
 #include "shim/reclaim.h"
 #include "shim/recorder.h"
 #include "shim/spill.h"
+#include "shim/step_limits.h"
 
 #include <stdlib.h>
 #include <utlist.h>
@@ -48,6 +49,28 @@ struct ts_frame *ts_frame_adopt(struct ts_device *device, enum ts_tier tier, uin
     return frame;
 }
 
+static unsigned busy_lanes(const struct ts_device *device)
+{
+    return (device->inbound.pieces ? 1 : 0) | (device->outbound.pieces ? 2 : 0);
+}
+
+static enum ts_status create_in_hbm(struct ts_device *device, uint64_t bytes, uint64_t *handle)
+{
+    unsigned lanes = busy_lanes(device);
+    uint64_t ready = ts_scrubbing_ends(&device->scrubbing, lanes), began;
+
+    while ((began = ts_now()) < ready)
+        ts_wait(&device->changed, &ts_process.lock, ready - began);
+    ts_unlock();
+
+    enum ts_status status = device->vendor->create(device->ordinal, TS_TIER_HBM, bytes, handle);
+    uint64_t took = ts_now() - began;
+
+    ts_lock();
+    ts_scrubbing_note(&device->scrubbing, lanes, began, took);
+    return status;
+}
+
 struct ts_frame *ts_frame_create(struct ts_device *device, enum ts_tier tier, uint64_t bytes)
 {
     struct ts_frame *frame = NULL;
@@ -57,7 +80,9 @@ struct ts_frame *ts_frame_create(struct ts_device *device, enum ts_tier tier, ui
         return NULL;
 
     enum ts_status status =
-        TS_UNLOCKED(device->vendor->create(device->ordinal, tier, bytes, &handle));
+        tier == TS_TIER_HBM
+            ? create_in_hbm(device, bytes, &handle)
+            : TS_UNLOCKED(device->vendor->create(device->ordinal, tier, bytes, &handle));
 
     if (status != TS_OK)
         ts_info("cannot get %s of %s: %s", ts_size_text(bytes).text, ts_tier_name(tier),
@@ -77,6 +102,38 @@ struct ts_frame *ts_frame_create(struct ts_device *device, enum ts_tier tier, ui
     return frame;
 }
 
+/* Reserving addresses takes the longer the more there are, up to ten times what a frame does. So
+ * those of aliases are all of one size, and a few are kept for as long as there is any frame. */
+static uint64_t alias_bytes(const struct ts_frame *frame)
+{
+    return ts_max(frame->bytes, TS_UNIT_BYTES);
+}
+
+static bool take_addresses(struct ts_device *device, uint64_t bytes, uint64_t *address)
+{
+    if (bytes != TS_UNIT_BYTES || !device->spare_alias_count)
+        return TS_UNLOCKED(device->vendor->reserve(bytes, address)) == TS_OK;
+    *address = device->spare_aliases[--device->spare_alias_count];
+    return true;
+}
+
+static void put_addresses(struct ts_device *device, uint64_t bytes, uint64_t address)
+{
+    if (bytes == TS_UNIT_BYTES && device->spare_alias_count < TS_SPARE_ALIASES)
+        device->spare_aliases[device->spare_alias_count++] = address;
+    else
+        TS_UNLOCKED(device->vendor->unreserve(address, bytes));
+}
+
+static void give_up_spare_addresses(struct ts_device *device)
+{
+    while (device->spare_alias_count) {
+        uint64_t address = device->spare_aliases[--device->spare_alias_count];
+
+        TS_UNLOCKED(device->vendor->unreserve(address, TS_UNIT_BYTES));
+    }
+}
+
 void ts_frame_destroy(struct ts_device *device, struct ts_frame *frame)
 {
     const struct ts_vendor *vendor = device->vendor;
@@ -84,11 +141,11 @@ void ts_frame_destroy(struct ts_device *device, struct ts_frame *frame)
     frame->is_doomed = true;
     if (frame->checks)
         return;
-    ts_unlock();
-    if (frame->alias && vendor->unmap(frame->alias, frame->bytes) == TS_OK)
-        vendor->unreserve(frame->alias, frame->bytes);
-    vendor->release(frame->handle);
-    ts_lock();
+    if (frame->alias && TS_UNLOCKED(vendor->unmap(frame->alias, frame->bytes)) == TS_OK)
+        put_addresses(device, alias_bytes(frame), frame->alias);
+    TS_UNLOCKED(vendor->release(frame->handle));
+    if (frame->tier == TS_TIER_HBM)
+        device->scrubbing.released = ts_now();
     *(frame->tier == TS_TIER_HBM ? &device->frame_bytes : &device->in_place_bytes) -= frame->bytes;
     if (frame->tier == TS_TIER_HOST) {
         ts_budget_return(device, TS_TIER_HOST, frame->bytes);
@@ -97,6 +154,8 @@ void ts_frame_destroy(struct ts_device *device, struct ts_frame *frame)
     ts_process.frames_released += frame->tier == TS_TIER_HBM;
     ts_record_held(frame->tier, -(int64_t)frame->bytes);
     free(frame);
+    if (!device->frame_bytes && !device->in_place_bytes)
+        give_up_spare_addresses(device);
 }
 
 bool ts_frame_map(struct ts_device *device, const struct ts_frame *frame, uint64_t address,
@@ -122,12 +181,12 @@ bool ts_frame_make_alias(struct ts_device *device, struct ts_frame *frame)
 
     if (frame->alias)
         return true;
-    if (TS_UNLOCKED(device->vendor->reserve(frame->bytes, &address)) != TS_OK)
+    if (!take_addresses(device, alias_bytes(frame), &address))
         return false;
     if (ts_frame_map(device, frame, address, UINT64_C(1) << device->ordinal))
         frame->alias = address;
     else
-        TS_UNLOCKED(device->vendor->unreserve(address, frame->bytes));
+        TS_UNLOCKED(device->vendor->unreserve(address, alias_bytes(frame)));
     return frame->alias;
 }
 
@@ -162,4 +221,14 @@ bool ts_frame_shed(struct ts_device *device)
         return false;
     ts_frame_destroy(device, unpool(device, device->pool));
     return true;
+}
+
+void ts_frames_shed_for_new(struct ts_device *device)
+{
+    uint64_t batch =
+        ts_scrubbing_is_slow(&device->scrubbing, busy_lanes(device)) ? TS_POOL_KEPT : 0;
+    uint64_t left = ts_less(device->pool_bytes, batch);
+
+    while (ts_frame_shed(device) && device->pool_bytes > left)
+        continue;
 }

@@ -18,7 +18,8 @@ struct ts_frame {
     struct ts_frame *prev, *next;
 };
 
-/* Returns NULL if the driver or, for TS_TIER_HOST, the budget refuses. */
+/* Returns NULL if the driver or, for TS_TIER_HOST, the budget refuses. Just after a release it may
+ * pause first: see policy/scrubbing.h. */
 struct ts_frame *ts_frame_create(struct ts_device *device, enum ts_tier tier, uint64_t bytes);
 /* Makes a frame of memory that was created otherwise. Returns NULL when out of memory. Does not
  * unlock. */
@@ -38,5 +39,8 @@ void ts_frame_put(struct ts_device *device, struct ts_frame *frame);
 struct ts_frame *ts_frame_reuse(struct ts_device *device, uint64_t bytes);
 /* Destroys the frame that has been pooled longest. Returns false if there is none. */
 bool ts_frame_shed(struct ts_device *device);
+/* The same, to make room for a new frame. Where that has to wait long after a release, several go
+ * together, so that the next ones need not. */
+void ts_frames_shed_for_new(struct ts_device *device);
 
 #endif

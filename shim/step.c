@@ -30,7 +30,7 @@ struct ts_frame *ts_step_find_frame(struct ts_device *device, const struct ts_un
         if (needed <= room)
             return ts_frame_create(device, TS_TIER_HBM, unit->bytes);
         if (ts_step_should_shed(needed, room, device->pool_bytes, dead))
-            ts_frame_shed(device);
+            ts_frames_shed_for_new(device);
         else if (!dead || !ts_move_drop(device, ts_piece_of(dead)))
             break;
     }

@@ -199,6 +199,23 @@ PAGING_CASE(with_ragged_batches)
     assert_pages_right(child, TRAIN("--ragged"));
 }
 
+/* Segments of many sizes, so that frames are released and made all the time. */
+#define CHURNING TRAIN("--ragged", "--scale=200", "--segment=2", "--layers=12", "--steps=14")
+
+PAGING_CASE(new_frames_learn_to_wait_for_the_drivers_wiping_and_reuse_addresses)
+{
+    run_right(child, CHURNING, STRINGS("TSEMU_SCRUB_US=100"));
+    assert_paged(child);
+
+    uint64_t created = child_emulator_calls(child, "cuMemCreate");
+    uint64_t reserved_for_aliases = child_emulator_calls(child, "cuMemAddressReserve") -
+                                    child_log_number(child, "/managed/allocations");
+
+    assert_true(created > 200);
+    assert_in_range(child_emulator_figure(child, "scrub_stalls"), 0, 24);
+    assert_true(reserved_for_aliases < created / 4);
+}
+
 PAGING_CASE(with_accumulation)
 {
     assert_pages_right(child, TRAIN("--accumulate=2", "--steps=2"));
@@ -234,6 +251,7 @@ int main(void)
         PAGING_TEST(with_a_side_stream),
         PAGING_TEST(with_threads),
         PAGING_TEST(with_ragged_batches),
+        PAGING_TEST(new_frames_learn_to_wait_for_the_drivers_wiping_and_reuse_addresses),
         PAGING_TEST(with_accumulation),
         PAGING_TEST(with_the_host_running_ahead),
         PAGING_TEST(with_tensors_of_several_pieces),

@@ -98,6 +98,7 @@ const struct emu_settings *emu_settings(void)
         settings.host_bytes = number_setting("TSEMU_HOST", 8ULL << 30, 1ULL << 44);
         settings.seed = number_setting("TSEMU_SEED", 1, UINT64_MAX);
         settings.jitter_us = number_setting("TSEMU_JITTER_US", 0, 999999);
+        settings.scrub_us = number_setting("TSEMU_SCRUB_US", 0, 999999);
         settings.pins = number_setting("TSEMU_PIN", 0, 1);
         read = true;
     }
@@ -240,6 +241,7 @@ static void write_report(FILE *file)
         {"live_handles", emu_figures.live_handles},
         {"live_reservations", emu_figures.live_reservations},
         {"faults", emu_figures.faults},
+        {"scrub_stalls", emu_figures.scrub_stalls},
     };
 
     fputs("{", file);

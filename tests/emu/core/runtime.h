@@ -55,7 +55,7 @@ struct emu_settings {
     uint64_t hbm_bytes;  /* of each device */
     uint64_t host_bytes; /* how much may be pinned */
     uint64_t seed;
-    uint64_t jitter_us;
+    uint64_t jitter_us, scrub_us;
     bool pins;
 };
 
@@ -71,7 +71,7 @@ struct emu_figures {
     uint64_t peak_bytes[EMU_LOCATIONS];
     uint64_t live_handles;
     uint64_t live_reservations;
-    uint64_t faults;
+    uint64_t faults, scrub_stalls;
     struct emu_activity activity;
     bool holds_downloads;
 };

@@ -1,5 +1,6 @@
 /* Reservations, physical memory and mappings. None of these calls needs a context, or waits for a
  * stream. */
+#include "tests/emu/core/scrub.h"
 #include "tests/emu/cuda/front.h"
 
 #include <string.h>
@@ -72,6 +73,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes,
     ENTER(cuMemCreate, 10020, NEEDS_INIT);
     REQUIRE_VALID(handle && bytes && bytes % EMU_GRANULARITY == 0 && !flags);
     EMU_TRY(check_properties(properties, &location));
+    emu_scrub_wait();
     EMU_TRY(cuda_result(emu_physical_create(location, bytes, &physical)));
     _Static_assert(sizeof *properties <= sizeof physical->traits, "they are kept there");
     memcpy(physical->traits, properties, sizeof *properties);
@@ -126,6 +128,7 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
     struct emu_physical *physical = emu_physical_find(handle);
     REQUIRE_VALID(physical);
     emu_physical_release(physical);
+    emu_scrub_begin();
     return CUDA_SUCCESS;
 }
 
