@@ -62,17 +62,24 @@ void ts_history_adopt(struct ts_history *history, struct ts_tensor *tensor)
     tensor->born = history->now + 1;
     ts_visits_add(&tensor->visits, tensor->born);
     DL_APPEND(history->living, tensor);
+    history->live_bytes += tensor->bytes;
+}
+
+void ts_history_death(struct ts_history *history, struct ts_tensor *tensor)
+{
+    tensor->died = history->now + 1;
+    history->live_bytes -= tensor->bytes;
 }
 
 void ts_history_bury(struct ts_history *history, struct ts_tensor *tensor)
 {
     DL_DELETE(history->living, tensor);
+    if (!tensor->died)
+        ts_history_death(history, tensor);
     if (!tensor->serial) {
         ts_visits_clear(&tensor->visits);
         return;
     }
-    if (!tensor->died)
-        tensor->died = history->now + 1;
     DL_APPEND(history->dead, tensor);
     if (++history->dead_count > (history->keep_long ? DEAD_KEPT_LONG : DEAD_KEPT_SHORT))
         forget_oldest(history);

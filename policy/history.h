@@ -33,6 +33,7 @@ struct ts_moment {
 struct ts_history {
     uint64_t now; /* the latest tick */
     uint64_t births;
+    uint64_t live_bytes;      /* of the tensors that have not died */
     struct ts_tensor *living; /* with the dying */
     struct ts_tensor *dead;   /* oldest first */
     size_t dead_count;
@@ -49,6 +50,8 @@ void ts_history_destroy(struct ts_history *history);
 struct ts_tensor *ts_history_birth(struct ts_history *history, uint64_t address, uint64_t bytes);
 /* Enters a tensor that the caller owns, and that can be nobody's twin. */
 void ts_history_adopt(struct ts_history *history, struct ts_tensor *tensor);
+/* It stays among the living until it is buried. */
+void ts_history_death(struct ts_history *history, struct ts_tensor *tensor);
 /* Takes a tensor from among the living. The history frees it later, unless it was adopted. */
 void ts_history_bury(struct ts_history *history, struct ts_tensor *tensor);
 

@@ -21,23 +21,28 @@ bool ts_keeping_tries(struct ts_keeping *keeping, struct ts_keeping_record *reco
     bool is_first = !record->has_left;
 
     record->has_left = true;
+    /* Where trials mostly hit, one that was only ever undecided is no reason to sit out. */
+    if (keeping->score >= CONVINCING && !record->has_changed)
+        return true;
     if (record->pause) {
         record->pause--;
         return false;
     }
     if (is_first)
-        return keeping->score >= CONVINCING;
+        return false;
     return is_proven(record) || keeping->score > -CONVINCING || ++keeping->refusals % SAMPLE == 0;
 }
 
-void ts_keeping_note(struct ts_keeping *keeping, struct ts_keeping_record *record, bool is_hit)
+void ts_keeping_note(struct ts_keeping *keeping, struct ts_keeping_record *record,
+                     enum ts_trial trial)
 {
-    if (is_hit) {
+    if (trial == TS_TRIAL_HIT) {
         keeping->score += keeping->score < MEMORY;
         *record = (struct ts_keeping_record){.has_left = true, .has_hit = true};
         return;
     }
     keeping->score -= keeping->score > -MEMORY;
+    record->has_changed |= trial == TS_TRIAL_CHANGED;
     record->misses += record->misses < MOST_MISSES;
     /* 0, 3, 15, 63, 255. */
     record->pause = (uint8_t)((1u << 2 * (record->misses - 1)) - 1);
@@ -49,8 +54,8 @@ void ts_keeping_see_demand(struct ts_keeping *keeping, uint64_t live_bytes, uint
         keeping->overflow = live_bytes - capacity;
 }
 
-/* The promise is a quarter more than the overflow and 2 GiB. This overflow counts whole pieces and
- * their windows, so it is the larger, and some of both allowances is left unused. */
+/* The promise is a quarter more than the overflow and 2 GiB. Some of both is left
+ * for what is mapped in place. */
 bool ts_keeping_may_pin(const struct ts_keeping *keeping, uint64_t bytes)
 {
     return keeping->score > -CONVINCING &&

@@ -211,7 +211,7 @@ bool ts_ledger_death(struct ts_ledger *ledger, struct ts_region *region, uint64_
 
     if (!tensor || tensor->died || tensor->address != address || tensor->bytes != bytes)
         return give_up_on(ledger, region);
-    tensor->died = ledger->queues.history.now + 1;
+    ts_history_death(&ledger->queues.history, tensor);
     ts_visits_add(&tensor->visits, tensor->died);
     ledger->deaths++;
     FOR_REGIONS (part, region, address, bytes) {

@@ -197,7 +197,10 @@ static void write_back_if_changed(struct ts_device *device, struct ts_piece *pie
     bool is_unchanged = piece->had_copy && digest && ts_digests_agree(digest, &slots->digest);
 
     if (piece->had_copy)
-        ts_keeping_note(&device->keeping, record, is_unchanged);
+        ts_keeping_note(&device->keeping, record,
+                        is_unchanged ? TS_TRIAL_HIT
+                        : digest     ? TS_TRIAL_CHANGED
+                                     : TS_TRIAL_UNDECIDED);
     if (is_unchanged) {
         ts_record_unchanged(device->number, slots->store->tier, ts_piece_span(piece));
         settle(device, piece);

@@ -154,7 +154,7 @@ enum ts_spill_outcome ts_spill_find_room(struct ts_device *device, const struct 
     const struct ts_tier_list *list = &piece->block->spill;
     unsigned term = ts_tiering_term(&device->planner.ledger.queues, piece->unit);
 
-    ts_keeping_see_demand(&device->keeping, device->planner.ledger.queues.occupied_bytes,
+    ts_keeping_see_demand(&device->keeping, device->planner.ledger.queues.history.live_bytes,
                           ts_planner_capacity(&device->planner));
     if ((*store = piece->copy.slots.count ? piece->copy.slots.store : NULL))
         return TS_SPILL_READY;

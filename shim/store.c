@@ -183,7 +183,7 @@ void ts_copy_give_up(struct ts_kept_copy *copy)
 {
     if (!copy->slots.count)
         return;
-    ts_keeping_note(&copy->slots.store->device->keeping, &copy->record, false);
+    ts_keeping_note(&copy->slots.store->device->keeping, &copy->record, TS_TRIAL_UNDECIDED);
     unlist(copy);
     give_back(&copy->slots);
 }

@@ -96,11 +96,11 @@ static void keep_copy(struct ts_simulation *sim, struct ts_sim_piece *piece)
 }
 
 /* Having none is fine. */
-static void end_copy(struct ts_simulation *sim, struct ts_sim_piece *piece, bool is_hit)
+static void end_copy(struct ts_simulation *sim, struct ts_sim_piece *piece, enum ts_trial trial)
 {
     if (!piece->kept)
         return;
-    ts_keeping_note(&sim->keeping, &piece->record, is_hit);
+    ts_keeping_note(&sim->keeping, &piece->record, trial);
     sim->copy_bytes[piece->kept] -= piece->unit->bytes;
     DL_DELETE2(sim->copies[piece->kept], piece, older, newer);
     piece->kept = TS_TIER_CPU;
@@ -121,7 +121,7 @@ static bool make_room_in(struct ts_simulation *sim, enum ts_tier tier, uint64_t 
         return false;
     }
     while (needed + sim->copy_bytes[tier] > sim->pinned[tier])
-        end_copy(sim, sim->copies[tier], false);
+        end_copy(sim, sim->copies[tier], TS_TRIAL_UNDECIDED);
     return true;
 }
 
@@ -263,12 +263,12 @@ bool ts_sim_evict(struct ts_simulation *sim, struct ts_sim_piece *piece)
         sim->prediction->failure = "the slow tiers have no room for an eviction";
         return false;
     }
-    ts_keeping_see_demand(&sim->keeping, sim->planner.ledger.queues.occupied_bytes,
+    ts_keeping_see_demand(&sim->keeping, sim->planner.ledger.queues.history.live_bytes,
                           sim->planner.capacity);
     if (tier != piece->kept && !make_room_in(sim, tier, piece->unit->bytes))
         return false;
     is_unchanged &= tier == piece->kept;
-    end_copy(sim, piece, is_unchanged);
+    end_copy(sim, piece, is_unchanged ? TS_TRIAL_HIT : TS_TRIAL_CHANGED);
     /* A job in which nothing was found unchanged may be from a run that never looked. */
     piece->has_digest =
         is_unchanged || (sim->scenario->skips_unchanged && sim->job->evicted.unchanged &&
@@ -294,7 +294,7 @@ void ts_sim_map_in_place(struct ts_simulation *sim, struct ts_sim_piece *piece)
 {
     enum ts_tier from = piece->slow;
 
-    end_copy(sim, piece, false);
+    end_copy(sim, piece, TS_TRIAL_UNDECIDED);
     piece->has_digest = false;
     leave_slow_tier(sim, piece);
     if (piece->unit->bytes > ts_sim_room(sim, TS_TIER_HOST)) {
@@ -323,7 +323,7 @@ void ts_sim_drop(struct ts_simulation *sim, struct ts_sim_piece *piece)
     sim->in_place_bytes -= piece->unit->where == TS_IN_PLACE ? piece->unit->bytes : 0;
     sim->totals.of[TS_DROPPED] += piece->unit->bytes;
     place(sim, piece, TS_NOWHERE, false);
-    end_copy(sim, piece, false);
+    end_copy(sim, piece, TS_TRIAL_UNDECIDED);
     leave_slow_tier(sim, piece);
     TS_SIM_RECORD(sim, TS_RECORD_DROP, .span = span_of(piece));
     if (was_mapped)
@@ -334,7 +334,7 @@ void ts_sim_drop(struct ts_simulation *sim, struct ts_sim_piece *piece)
 void ts_sim_release(struct ts_simulation *sim, struct ts_sim_piece *piece)
 {
     sim->in_place_bytes -= piece->unit->where == TS_IN_PLACE ? piece->unit->bytes : 0;
-    end_copy(sim, piece, false);
+    end_copy(sim, piece, TS_TRIAL_UNDECIDED);
     leave_slow_tier(sim, piece);
     destroy_frame(sim, piece->frame);
 }

@@ -161,11 +161,14 @@ static void move_eagerly(struct world *world)
         drop(world, unit);
 }
 
-static void assert_sums_add_up(const struct ts_ledger *ledger)
+static void assert_sums_add_up(const struct world *world)
 {
-    uint64_t occupied = 0, resident = 0, expected = 0;
+    const struct ts_ledger *ledger = &world->planner.ledger;
+    uint64_t live = 0, occupied = 0, resident = 0, expected = 0;
     const struct ts_region *region;
 
+    for (unsigned cell = 0; cell < CELLS; cell++)
+        live += world->living[cell] ? CELL_BYTES : 0;
     DL_FOREACH (ledger->regions, region) {
         for (const struct ts_unit *unit = region->units; unit < region->units + region->unit_count;
              unit++) {
@@ -176,6 +179,7 @@ static void assert_sums_add_up(const struct ts_ledger *ledger)
             expected += unit->queue == TS_QUEUE_EXPECTED ? bytes : 0;
         }
     }
+    assert_int_equal(ledger->queues.history.live_bytes, live);
     assert_int_equal(ledger->queues.occupied_bytes, occupied);
     assert_int_equal(ledger->queues.resident_bytes, resident);
     assert_int_equal(ledger->queues.expected_bytes, expected);
@@ -236,7 +240,7 @@ static void nothing_is_unmapped_or_dropped_too_early(void **state)
             if (seed % 4 < 2)
                 advise(world);
             move_eagerly(world);
-            assert_sums_add_up(&world->planner.ledger);
+            assert_sums_add_up(world);
         }
         evictions += world->evictions;
         drops += world->drops;

@@ -154,7 +154,8 @@ static struct tally run(struct job *job, unsigned rounds, unsigned changing)
         bool is_hit = piece->has_copy && i % PIECES >= changing;
 
         if (piece->has_copy)
-            ts_keeping_note(&job->keeping, &piece->record, is_hit);
+            ts_keeping_note(&job->keeping, &piece->record,
+                            is_hit ? TS_TRIAL_HIT : TS_TRIAL_CHANGED);
         piece->has_copy = is_hit || ts_keeping_tries(&job->keeping, &piece->record);
         tally.kept += piece->has_copy;
         tally.written += !is_hit;
@@ -199,6 +200,19 @@ static void a_job_that_stops_writing_is_noticed(void **state)
     assert_int_equal(run(&job, 1, 0).written, 0);
 }
 
+/* As when the store is tight in a job's first steps. */
+static void losing_its_copies_does_not_keep_a_piece_from_trials_that_would_hit(void **state)
+{
+    struct job job = {0};
+
+    (void)state;
+    run(&job, 4, 0);
+    for (unsigned i = 0; i < 4; i++)
+        ts_keeping_note(&job.keeping, &job.pieces[0].record, TS_TRIAL_UNDECIDED);
+    job.pieces[0].has_copy = false;
+    assert_int_equal(run(&job, 20, 0).written, 1);
+}
+
 static void copies_leave_pinned_memory_within_its_bound(void **state)
 {
     (void)state;
@@ -223,6 +237,7 @@ int main(void)
         cmocka_unit_test(few_copies_are_kept_of_what_always_changes),
         cmocka_unit_test(a_minority_that_is_only_read_is_found),
         cmocka_unit_test(a_job_that_stops_writing_is_noticed),
+        cmocka_unit_test(losing_its_copies_does_not_keep_a_piece_from_trials_that_would_hit),
         cmocka_unit_test(copies_leave_pinned_memory_within_its_bound),
     };
 
