@@ -12,6 +12,7 @@ from pathlib import Path
 
 import allowances
 import figures
+import link_use
 import targets
 import variants
 from cases import PRELOADED, WHOLE_CARD, Goal
@@ -124,6 +125,7 @@ def render(files: Sequence[Json]) -> str:
         section(STEPS_CAPTION, [step_row(each) for each in timed]),
         "".join(dict.fromkeys(note for each in cases.values() for note in notes_on(each))),
         section(allowances.CAPTION, [allowances.row_of(each) for each in paged]),
+        section(link_use.CAPTION, [row for each in paged for row in link_use.rows(each)]),
         section(variants.CAPTION, [row for each in cases.values() for row in variants.rows(each)]),
         section("**Runs.**", [machine_row(*numbered) for numbered in enumerate(files, 1)]),
     ]

@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import link_use
 from figures import steady_seconds
 from json_file import Json, read_json, write_json
 from process import FINISHED
@@ -29,6 +30,7 @@ class Move(NamedTuple):
     size: int
     source: str
     target: str
+    duration_ns: int = 0
 
 
 def answer_of(tiershim: Path, *words: str | Path) -> Json:
@@ -50,7 +52,7 @@ def moves_in(events: Sequence[Json], start_ns: int) -> Iterator[Move]:
         if (event["ph"], event["name"]) == ("X", "move"):
             source, _, target = tracks[event["tid"]].partition(": ")[2].partition(" to ")
             end_ns = start_ns + 1000 * (event["ts"] + event["dur"])
-            yield Move(end_ns, event["args"]["bytes"], source, target)
+            yield Move(end_ns, event["args"]["bytes"], source, target, 1000 * event["dur"])
 
 
 def by_step(moves: Sequence[Move], spans_ns: Sequence[Sequence[int]]) -> Json:
@@ -65,6 +67,12 @@ def by_step(moves: Sequence[Move], spans_ns: Sequence[Sequence[int]]) -> Json:
     return {"loaded_bytes": loaded, "written_bytes": written}
 
 
+def link_by_step(moves: Sequence[Move], spans_ns: Sequence[Sequence[int]]) -> list[list[float]]:
+    inward = [(m.end_ns - m.duration_ns, m.end_ns) for m in moves if m.target == "hbm"]
+    outward = [(m.end_ns - m.duration_ns, m.end_ns) for m in moves if m.source == "hbm"]
+    return [link_use.seconds_in(step, inward, outward) for step in spans_ns]
+
+
 def step_traffic(run: Json, trace: Path, tiershim: Path) -> Json:
     log = run["log"]
     events = answer_of(tiershim, "report", trace, "--perfetto", "-")["traceEvents"]
@@ -72,7 +80,8 @@ def step_traffic(run: Json, trace: Path, tiershim: Path) -> Json:
     traced, total = sum(move.size for move in moves), sum(move["bytes"] for move in log["moves"])
     if traced < total:
         raise ValueError(f"the trace has only {traced} of the {total} bytes that moved")
-    return by_step(moves, run["train"]["step_spans_ns"])
+    spans_ns = run["train"]["step_spans_ns"]
+    return by_step(moves, spans_ns) | {"link_seconds": link_by_step(moves, spans_ns)}
 
 
 def model_bound(run: Json, trace: Path, tiershim: Path) -> int:

@@ -27,6 +27,15 @@ class Steps(unittest.TestCase):
             {"loaded_bytes": [29, 20, 45], "written_bytes": [0, 7, 0]},
         )
 
+    def test_the_links_time_is_shared_out_once_and_cut_at_the_steps_ends(self):
+        s = 10**9
+        moves = [Move(end * s, 1, "host", "hbm", 4 * s) for end in (12, 13)]
+        moves += [Move(21 * s, 1, "hbm", "host", 9 * s), Move(30 * s, 1, "host", "cxl", 5 * s)]
+        self.assertEqual(
+            traffic.link_by_step(moves, [[10 * s, 20 * s], [20 * s, 30 * s]]),
+            [[0, 2, 7, 1], [9, 0, 1, 0]],
+        )
+
 
 @unittest.skipUnless(TIERSHIM.is_file(), f"{TIERSHIM} is not built")
 class RealTrace(unittest.TestCase):
