@@ -271,8 +271,10 @@ void ts_block_unmap(struct ts_block *block, bool keep_data)
         if (!keep_data)
             piece->frame = NULL;
     }
-    if (!keep_data)
+    if (!keep_data) {
         block->whole = NULL;
+        ts_frames_give_up_addresses(device);
+    }
 }
 
 static void destroy_pieces(struct ts_block *block)

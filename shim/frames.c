@@ -103,7 +103,7 @@ struct ts_frame *ts_frame_create(struct ts_device *device, enum ts_tier tier, ui
 }
 
 /* Reserving addresses takes the longer the more there are, up to ten times what a frame does. So
- * those of aliases are all of one size, and a few are kept for as long as there is any frame. */
+ * those of aliases are all of one size, and a few are kept for the next frames. */
 static uint64_t alias_bytes(const struct ts_frame *frame)
 {
     return ts_max(frame->bytes, TS_UNIT_BYTES);
@@ -125,7 +125,7 @@ static void put_addresses(struct ts_device *device, uint64_t bytes, uint64_t add
         TS_UNLOCKED(device->vendor->unreserve(address, bytes));
 }
 
-static void give_up_spare_addresses(struct ts_device *device)
+void ts_frames_give_up_addresses(struct ts_device *device)
 {
     while (device->spare_alias_count) {
         uint64_t address = device->spare_aliases[--device->spare_alias_count];
@@ -155,7 +155,7 @@ void ts_frame_destroy(struct ts_device *device, struct ts_frame *frame)
     ts_record_held(frame->tier, -(int64_t)frame->bytes);
     free(frame);
     if (!device->frame_bytes && !device->in_place_bytes)
-        give_up_spare_addresses(device);
+        ts_frames_give_up_addresses(device);
 }
 
 bool ts_frame_map(struct ts_device *device, const struct ts_frame *frame, uint64_t address,

@@ -32,6 +32,8 @@ void ts_frame_destroy(struct ts_device *device, struct ts_frame *frame);
 bool ts_frame_map(struct ts_device *device, const struct ts_frame *frame, uint64_t address,
                   uint64_t accessors);
 bool ts_frame_make_alias(struct ts_device *device, struct ts_frame *frame);
+/* Gives back the addresses that were kept for aliases. So does the last frame's end. */
+void ts_frames_give_up_addresses(struct ts_device *device);
 
 /* Pools an HBM frame, and destroys any other. */
 void ts_frame_put(struct ts_device *device, struct ts_frame *frame);
