@@ -132,6 +132,27 @@ def bytecode_variables(folder: Path) -> dict[str, str]:
     return {"PYTHONPYCACHEPREFIX": str(folder), "PYTHONDONTWRITEBYTECODE": ""}
 
 
+def timing_environment(logs: Path) -> dict[str, str]:
+    """What any timed program inherits."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(FOREIGN_VARIABLES)}
+    return inherited | {
+        **bytecode_variables(logs.resolve() / "bytecode"),
+        "PYTHONFAULTHANDLER": "1",
+        # Idle OpenMP threads spin, and no program computes on the CPU.
+        "OMP_NUM_THREADS": "1",
+        "HF_HUB_OFFLINE": "1",
+    }
+
+
+def describe_setup(machine: Json) -> Json:
+    return {
+        "date": datetime.datetime.now(datetime.timezone.utc).date().isoformat(),
+        "machine": machine,
+        "versions": installed_versions(),
+        "settings": {k: v for k, v in os.environ.items() if k.startswith("TIERSHIM_")},
+    }
+
+
 def compile_program(source: str, cudart: str, binary: Path) -> None:
     nvcc = shutil.which("nvcc")
     if not nvcc:
@@ -177,10 +198,7 @@ class Harness:
         }
         self.results: Json = {
             "format": report.FORMAT,
-            "date": datetime.datetime.now(datetime.timezone.utc).date().isoformat(),
-            "machine": machine,
-            "versions": installed_versions(),
-            "settings": {k: v for k, v in os.environ.items() if k.startswith("TIERSHIM_")},
+            **describe_setup(machine),
             "programs": list(self.records.values()),
         }
 
@@ -208,14 +226,9 @@ class Harness:
         return self.runs[-1]
 
     def environment(self, run: Run) -> dict[str, str]:
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(FOREIGN_VARIABLES)}
         shared = self.arguments.logs.resolve()
-        inherited |= bytecode_variables(shared / "bytecode") | {
+        inherited = timing_environment(shared) | {
             "PYTHONHASHSEED": "0",
-            "PYTHONFAULTHANDLER": "1",
-            # Idle OpenMP threads spin, and no program computes on the CPU.
-            "OMP_NUM_THREADS": "1",
-            "HF_HUB_OFFLINE": "1",
             "TORCHINDUCTOR_CACHE_DIR": str(shared / "inductor"),
             "CUPY_CACHE_DIR": str(shared / "cupy"),
             **run.case.variables,

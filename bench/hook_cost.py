@@ -9,7 +9,6 @@ The exit status says whether the measurement is valid, and not whether the cost 
 """
 
 import argparse
-import datetime
 import json
 import os
 import subprocess
@@ -58,13 +57,9 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
 def environment(arguments: argparse.Namespace) -> dict[str, str]:
     orders = {"library": str(arguments.library.resolve()), "seconds": arguments.seconds}
     paths = filter(None, (str(HERE), str(PROGRAMS), os.environ.get("PYTHONPATH")))
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(compat.FOREIGN_VARIABLES)}
-    inherited |= compat.bytecode_variables(arguments.logs.resolve() / "bytecode") | {
+    inherited = compat.timing_environment(arguments.logs) | {
         ORDERS_VARIABLE: json.dumps(orders),
         "PYTHONPATH": os.pathsep.join(paths),
-        "PYTHONFAULTHANDLER": "1",
-        "OMP_NUM_THREADS": "1",
-        "HF_HUB_OFFLINE": "1",
         "TIERSHIM_LOG_LEVEL": "warn",
         "TIERSHIM_LOG_WHEN": "always",
     }
@@ -142,10 +137,7 @@ def lines_of(job: Json) -> Iterator[str]:
 def main() -> int:
     arguments = parse_arguments(sys.argv[1:])
     results: Json = {
-        "date": datetime.datetime.now(datetime.timezone.utc).date().isoformat(),
-        "machine": compat.describe_machine(arguments.tiny),
-        "versions": compat.installed_versions(),
-        "settings": {k: v for k, v in os.environ.items() if k.startswith("TIERSHIM_")},
+        **compat.describe_setup(compat.describe_machine(arguments.tiny)),
         "confidence": CONFIDENCE,
         "jobs": [],
     }
