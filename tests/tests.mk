@@ -35,14 +35,15 @@ bench-planning: $(BUILD)/bench/planning
 # A make that was given -j shares its job slots; any other uses every core.
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(TEST_JOBS)) --no-print-directory
 
+# The failures are repeated at the end, which is all that a long log may keep.
 test:
 	@scripts/install-packages.sh test
-	@failed=; \
+	@failed=; export TS_FAILURES=$$(mktemp); trap 'rm -f "$$TS_FAILURES"' EXIT; \
 	$(MAKE) $(PARALLEL) check || failed="$$failed plain"; \
 	$(MAKE) $(PARALLEL) check BUILD=$(BUILD)/asan SANITIZE=address,undefined || failed="$$failed asan"; \
 	$(MAKE) $(PARALLEL) check BUILD=$(BUILD)/tsan SANITIZE=thread || failed="$$failed tsan"; \
 	$(MAKE) $(PARALLEL) test-bench || failed="$$failed bench"; \
-	if [ -n "$$failed" ]; then echo "make test: failed:$$failed" >&2; exit 1; fi; \
+	if [ -n "$$failed" ]; then cat "$$TS_FAILURES"; echo "make test: failed:$$failed" >&2; exit 1; fi; \
 	echo "make test: passed plain, with ASan and UBSan, and with TSan"
 
 # All that tests/gpu/run.sh needs, with the test libraries, so that the build folder can be copied
