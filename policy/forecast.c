@@ -84,21 +84,36 @@ static void align(struct ts_forecast *forecast, const struct ts_history *history
         forecast->birth_lag = history->births - ts_history_at(history, history->now - lag)->births;
 }
 
-/* Tries each earlier visit of one probe's tensor as the counterpart of that probe. */
+/* The lags that make an earlier visit of a probe's tensor its counterpart, shortest first. Returns
+ * how many there are. */
+static unsigned list_lags(const struct ts_probe *seen, uint64_t lags[CANDIDATES])
+{
+    if (!seen->tensor)
+        return 0;
+
+    const struct ts_visit_span *all = ts_visits_all(&seen->tensor->visits);
+    uint32_t end = ts_visits_after(&seen->tensor->visits, seen->tick - 1);
+    unsigned count = 0;
+
+    for (uint32_t i = end; i > 0 && end - i < CANDIDATES; i--)
+        if (is_usable(seen->tick - all[i - 1].first))
+            lags[count++] = seen->tick - all[i - 1].first;
+    return count;
+}
+
 static void try_lags(const struct ts_forecast *forecast, const struct ts_probe *seen,
                      uint64_t *best_lag, double *best_score)
 {
-    const struct ts_visit_span *all = ts_visits_all(&seen->tensor->visits);
-    uint32_t end = ts_visits_after(&seen->tensor->visits, seen->tick - 1);
+    uint64_t lags[CANDIDATES];
+    unsigned count = list_lags(seen, lags);
 
-    for (uint32_t i = end; i > 0 && end - i < CANDIDATES; i--) {
-        uint64_t lag = seen->tick - all[i - 1].first;
-        double points = is_usable(lag) ? score(forecast, lag) : 0;
+    for (unsigned i = 0; i < count; i++) {
+        double points = score(forecast, lags[i]);
 
         /* Every multiple of the period scores about the same; the shortest is the freshest. */
         if (points > *best_score * 1.05) {
             *best_score = points;
-            *best_lag = lag;
+            *best_lag = lags[i];
         }
     }
 }
@@ -111,8 +126,7 @@ static void search(struct ts_forecast *forecast, const struct ts_history *histor
     uint64_t best_lag = present > -SCORE_TO_TRUST ? forecast->lag : 0;
 
     for (unsigned age = 0; age < probes; age++)
-        if (probe(forecast, age)->tensor)
-            try_lags(forecast, probe(forecast, age), &best_lag, &best_score);
+        try_lags(forecast, probe(forecast, age), &best_lag, &best_score);
     if (best_lag != forecast->lag) {
         align(forecast, history, best_lag);
         forecast->epoch++;
@@ -148,23 +162,20 @@ static bool covers_all_uses(const struct ts_forecast *forecast, const struct ts_
 
 void ts_forecast_shorten(struct ts_forecast *forecast, const struct ts_history *history)
 {
-    const struct ts_probe *seen = probe(forecast, 0);
-    uint64_t longest = forecast->lag * 3 / 4;
+    uint64_t longest = forecast->lag * 3 / 4, lags[CANDIDATES];
+    unsigned count = list_lags(probe(forecast, 0), lags);
 
-    if (!longest || !seen->tensor || !covers_all_uses(forecast, history, longest))
+    if (!longest || !count || !covers_all_uses(forecast, history, longest))
         return;
 
-    const struct ts_visit_span *all = ts_visits_all(&seen->tensor->visits);
-    uint32_t end = ts_visits_after(&seen->tensor->visits, seen->tick - 1);
     double needed = NEARLY_AS_GOOD * score(forecast, forecast->lag);
 
-    for (uint32_t i = end; i > 0 && end - i < CANDIDATES; i--) {
-        uint64_t lag = seen->tick - all[i - 1].first;
-        double points = is_usable(lag) && lag <= longest ? score(forecast, lag) : 0;
+    for (unsigned i = 0; i < count && lags[i] <= longest; i++) {
+        double points = score(forecast, lags[i]);
 
         if (points >= SCORE_TO_TRUST && points >= needed &&
-            covers_all_uses(forecast, history, lag)) {
-            align(forecast, history, lag);
+            covers_all_uses(forecast, history, lags[i])) {
+            align(forecast, history, lags[i]);
             forecast->epoch++;
             return;
         }
