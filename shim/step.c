@@ -41,9 +41,11 @@ static bool bring(struct ts_device *device, struct ts_unit *unit)
 {
     struct ts_frame *frame = ts_step_find_frame(device, unit);
 
+    if (!frame)
+        return false;
     if (unit->holds && unit->where == TS_NOWHERE)
         device->last_late_birth = ts_now();
-    return frame && ts_move_start(device, ts_piece_of(unit), frame);
+    return ts_move_start(device, ts_piece_of(unit), frame);
 }
 
 static struct ts_unit *first_wanted(struct ts_device *device)
@@ -52,10 +54,10 @@ static struct ts_unit *first_wanted(struct ts_device *device)
 }
 
 /* `coming` may yet join the lane. */
-static bool has_room(const struct ts_device *device, const struct ts_lane *lane, uint64_t coming)
+static bool has_room(const struct ts_lane *lane, uint64_t coming, uint64_t longest_burst)
 {
     return ts_step_lane_has_room(lane->bytes + coming, (lane->pieces ? lane->burst : 0) + coming,
-                                 device->copying_tickets);
+                                 longest_burst);
 }
 
 /* What is fetched ahead must not take HBM that someone is waiting for. */
@@ -72,7 +74,8 @@ static struct ts_unit *next_revival(struct ts_device *device)
 
 static struct ts_unit *next_load(struct ts_device *device)
 {
-    bool may_load = may_look_ahead(device) && has_room(device, &device->inbound, 0);
+    bool may_load = may_look_ahead(device) &&
+                    has_room(&device->inbound, 0, ts_step_burst(device->copying_tickets));
 
     return may_load ? ts_plan_next_load(&device->planner) : NULL;
 }
@@ -91,11 +94,10 @@ static bool may_send(struct ts_device *device)
 {
     bool is_urgent = queues_of(device)->wanted_bytes || device->planner.claimed ||
                      device->frame_bytes > ts_planner_capacity(&device->planner);
+    uint64_t longest_burst = ts_step_outbound_burst(
+        device->copying_tickets, ts_now() - device->last_late_birth, device->pool_bytes);
 
-    if (device->outbound.pieces &&
-        ts_step_evicts_singly(ts_now() - device->last_late_birth, device->pool_bytes))
-        return false;
-    return has_room(device, &device->outbound, device->checks.bytes) &&
+    return has_room(&device->outbound, device->checks.bytes, longest_burst) &&
            !ts_checks_are_busy(&device->checks) && (is_urgent || !ts_moves_keep_failing(device));
 }
 

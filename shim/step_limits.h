@@ -19,20 +19,28 @@
 /* In one round of ranking the memory that is in place. */
 #define TS_MOST_PROMOTED TS_GIB(2)
 
-/* For a lane with `bytes` in it, which has taken `burst` since it last ran dry. */
-static inline bool ts_step_lane_has_room(uint64_t bytes, uint64_t burst, bool program_copies)
+/* How much a lane may take before it has to run dry. */
+static inline uint64_t ts_step_burst(bool program_copies)
 {
-    return !bytes || (bytes < TS_LANE_DEPTH &&
-                      burst < (program_copies ? TS_BURST_BESIDE_COPIES : TS_LONGEST_BURST));
+    return program_copies ? TS_BURST_BESIDE_COPIES : TS_LONGEST_BURST;
 }
 
 /* A grant of access waits for the outbound lane: see shim/step.c. A program whose tensors keep
  * being born in dropped pieces would wait with it at every launch, and do the rest of its work
  * after the evictions instead of beside them. So then, if frames are to spare, they go one by one.
  */
-static inline bool ts_step_evicts_singly(uint64_t since_late_birth_ns, uint64_t pool_bytes)
+static inline uint64_t ts_step_outbound_burst(bool program_copies, uint64_t since_late_birth_ns,
+                                              uint64_t pool_bytes)
 {
-    return since_late_birth_ns < TS_MS(10) && pool_bytes >= TS_LANE_DEPTH;
+    bool goes_singly = since_late_birth_ns < TS_MS(10) && pool_bytes >= TS_LANE_DEPTH;
+
+    return goes_singly ? 0 : ts_step_burst(program_copies);
+}
+
+/* For a lane with `bytes` in it, which has taken `burst` since it last ran dry. */
+static inline bool ts_step_lane_has_room(uint64_t bytes, uint64_t burst, uint64_t longest_burst)
+{
+    return !bytes || (bytes < TS_LANE_DEPTH && burst < longest_burst);
 }
 
 /* Whether to make room for a frame by giving up pooled ones, rather than by dropping a piece. */

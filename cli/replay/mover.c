@@ -14,8 +14,12 @@ static struct ts_unit *first_in(const struct ts_simulation *sim, enum ts_queue q
 static bool lane_has_room(const struct ts_simulation *sim, enum ts_direction way)
 {
     const struct ts_sim_lane *lane = &sim->lanes[way];
+    uint64_t longest_burst =
+        way == TS_INWARD ? ts_step_burst(sim->copying_launches)
+                         : ts_step_outbound_burst(sim->copying_launches,
+                                                  sim->now - sim->last_late_birth, sim->pool_bytes);
 
-    return ts_step_lane_has_room(lane->bytes, lane->burst, sim->copying_launches);
+    return ts_step_lane_has_room(lane->bytes, lane->burst, longest_burst);
 }
 
 static bool may_look_ahead(const struct ts_simulation *sim)
@@ -50,19 +54,12 @@ static bool bring_in(struct ts_simulation *sim, struct ts_unit *(*next)(struct t
     return started;
 }
 
-static bool may_send(const struct ts_simulation *sim)
-{
-    if (sim->lanes[TS_OUTWARD].pieces &&
-        ts_step_evicts_singly(sim->now - sim->last_late_birth, sim->pool_bytes))
-        return false;
-    return lane_has_room(sim, TS_OUTWARD);
-}
-
 static bool send_out(struct ts_simulation *sim)
 {
     bool any = false;
 
-    for (struct ts_unit *unit; may_send(sim) && (unit = ts_plan_next_eviction(&sim->planner));) {
+    for (struct ts_unit *unit;
+         lane_has_room(sim, TS_OUTWARD) && (unit = ts_plan_next_eviction(&sim->planner));) {
         any = true;
         if (!ts_sim_evict(sim, ts_sim_piece_of(unit)))
             break;
