@@ -1,10 +1,10 @@
 /* The kernels of `tiershim probe` (hooks/probe.h). They are part of the emulator, so that the
  * command runs on it as it is. A preloaded library can replace them. */
 #include "hooks/probe.h"
+#include "tests/emu/core/runtime.h"
 #include "tests/emu/kernel.h"
 
 #include <sched.h>
-#include <time.h>
 
 EMU_KERNEL(ts_probe_write)
 {
@@ -27,17 +27,9 @@ EMU_KERNEL(ts_probe_read)
         sums[i % (uint64_t)TS_SWEEP_THREADS] += words[i];
 }
 
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 static uint64_t now_cycle(void)
 {
-    return now_ns() * 2;
+    return emu_now_ns() * 2;
 }
 
 EMU_KERNEL(ts_probe_rally)
@@ -48,18 +40,18 @@ EMU_KERNEL(ts_probe_rally)
     volatile uint64_t *outbox = emu_write(launch, rally->outbox, sizeof *outbox);
     struct ts_rally_record *record =
         emu_write(launch, rally->record, sizeof *record + rally->rounds * sizeof *record->stamps);
-    uint64_t due = now_ns() + rally->patience_ns;
+    uint64_t due = emu_now_ns() + rally->patience_ns;
 
     for (record->completed = 0; record->completed < rally->rounds; record->completed++) {
         struct ts_rally_stamp *stamp = &record->stamps[record->completed];
         uint64_t ball = record->completed + 1;
 
-        stamp->began_ns = now_ns();
+        stamp->began_ns = emu_now_ns();
         stamp->began_cycle = now_cycle();
         if (rally->serves)
             *outbox = ball;
         while (*inbox != ball) {
-            if (*stop || now_ns() >= due)
+            if (*stop || emu_now_ns() >= due)
                 return;
             sched_yield();
         }

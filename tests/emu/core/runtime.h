@@ -43,6 +43,8 @@ void emu_unlock(void);
 void emu_wait(void);
 void emu_wake(void);
 
+/* Monotonic. Needs no lock. */
+uint64_t emu_now_ns(void);
 /* Writes one line to stderr. */
 void emu_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Zeroed. Aborts rather than fail. */

@@ -12,7 +12,9 @@ struct threads threads_named(const char *name)
 {
     struct threads found = {0};
     glob_t files;
+    char first_line[64];
 
+    snprintf(first_line, sizeof first_line, "Name:\t%s\n", name);
     if (glob("/proc/self/task/*/status", 0, NULL, &files) != 0)
         die(EXIT_FAILURE, "cannot list threads");
     for (size_t i = 0; i < files.gl_pathc; i++) {
@@ -21,7 +23,7 @@ struct threads threads_named(const char *name)
 
         if (!file)
             continue;
-        bool is_named = fgets(line, sizeof line, file) && strstr(line, name);
+        bool is_named = fgets(line, sizeof line, file) && strcmp(line, first_line) == 0;
         found.count += is_named;
         while (is_named && fgets(line, sizeof line, file)) {
             found.awake += strstr(line, "State:") && !strstr(line, "sleeping");
