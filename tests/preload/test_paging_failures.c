@@ -86,8 +86,12 @@ PAGING_CASE(a_call_fails_for_good)
 static void fail_calls_during(struct child *child, const char *move, const char *mode,
                               const char *const *surely_failed)
 {
-    const char *const *argv = STRINGS("faults", "failing_calls", move, is_sanitized() ? "1" : "2");
+    const char *argv[8] = {"faults", "failing_calls", move, is_sanitized() ? "1" : "2"};
 
+    for (size_t i = 0; surely_failed[i]; i++) {
+        assert_true(4 + i + 1 < COUNT(argv));
+        argv[4 + i] = surely_failed[i];
+    }
     run_rigged(child, argv, STRINGS("TSEMU_HBM=1G", "TIERSHIM_HBM_LIMIT=16M", mode));
     assert_as_unlimited(child, argv);
     for (; *surely_failed; surely_failed++)

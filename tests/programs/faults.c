@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PAST_THE_WINDOW = 10, RANKING_MS = 60000 };
+enum { PAST_THE_WINDOW = 10, RANKING_MS = 60000, MOST_ATTEMPTS = 50 };
 
 static const struct allocator *allocator;
 
@@ -124,6 +124,20 @@ static bool fail_during(void (*move)(void), const struct call *call, unsigned po
     return failed;
 }
 
+/* What an earlier failure left in place can make the rest fit, so that nothing moves until it has
+ * been ranked. */
+static bool fail_once(void (*move)(void), const struct call *call, unsigned position)
+{
+    bool insists = rig_skip_ms && position == 1 && has_argument(call->name);
+
+    for (int attempt = 1; !fail_during(move, call, position, ""); attempt++) {
+        if (!insists || attempt == MOST_ATTEMPTS)
+            return false;
+        rig_skip_ms(RANKING_MS);
+    }
+    return true;
+}
+
 /* A move that keeps failing is given up at a deadline. */
 static void hurry(void *unused)
 {
@@ -132,8 +146,8 @@ static void hurry(void *unused)
         rig_skip_ms(50);
 }
 
-/* Arguments: the kind of move, and the last position at which each call is failed, first once and
- * then from there on. */
+/* Arguments: the kind of move; the last position at which each call is failed, first once and then
+ * from there on; and the calls that the move has to reach. */
 static void failing_calls(void)
 {
     void (*move)(void) = moves[argument(0) % COUNT(moves)];
@@ -144,7 +158,7 @@ static void failing_calls(void)
         pthread_detach(thread_start(hurry, NULL));
     for (const struct call *call = calls; call < calls + COUNT(calls); call++) {
         for (unsigned position = 1; position <= argument(1); position++) {
-            if (!fail_during(move, call, position, ""))
+            if (!fail_once(move, call, position))
                 break;
             fprintf(stderr, "failed: %s %u\n", call->name, position);
             /* A context that can never be made current has ended, and its memory with it. */

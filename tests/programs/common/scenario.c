@@ -39,6 +39,14 @@ size_t argument_count(void)
     return arguments_given;
 }
 
+bool has_argument(const char *word)
+{
+    for (size_t i = 0; i < arguments_given; i++)
+        if (strcmp(arguments[i], word) == 0)
+            return true;
+    return false;
+}
+
 unsigned argument(size_t index)
 {
     char *end = NULL;

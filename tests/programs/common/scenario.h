@@ -29,8 +29,9 @@ struct scenario {
 
 /* Runs the one that the command line names, with device 0's primary context current. */
 int scenario_main(int argc, char **argv, const struct scenario *scenarios, size_t count);
-/* The numbers after the scenario's name. Asking for a missing one is a usage error. */
+/* What follows the scenario's name. Asking for a number that is missing is a usage error. */
 size_t argument_count(void);
+bool has_argument(const char *word);
 unsigned argument(size_t index);
 
 /* ---- Memory. All work is on the legacy stream. ---- */
