@@ -1,6 +1,6 @@
 /* Scenarios: devices, contexts, processes and threads around a job that has spilled. */
 #include "tests/emu/kernel.h"
-#include "tests/programs/common/scenario.h"
+#include "tests/programs/common/job.h"
 #include "tests/programs/common/threads.h"
 
 #include <stdlib.h>
@@ -84,6 +84,33 @@ static void context_end(void)
 
 /* ---- Processes ---- */
 
+/* As the thread that writes the logs may, at any fork. */
+static void hold_heap_memory(void *barrier)
+{
+    void *volatile memory = malloc(4096);
+
+    pthread_barrier_wait(barrier);
+    pthread_barrier_wait(barrier);
+    free(memory);
+}
+
+static pid_t fork_beside_a_thread(void)
+{
+    pthread_barrier_t barrier;
+
+    pthread_barrier_init(&barrier, NULL, 2);
+    pthread_t thread = thread_start(hold_heap_memory, &barrier);
+
+    pthread_barrier_wait(&barrier);
+    pid_t pid = fork();
+
+    if (pid != 0) {
+        pthread_barrier_wait(&barrier);
+        thread_join(thread);
+    }
+    return pid;
+}
+
 static void forking(void)
 {
     CUdeviceptr address;
@@ -91,7 +118,7 @@ static void forking(void)
 
     framework_start();
     struct tensor victim = paged_out_victim();
-    pid_t pid = fork();
+    pid_t pid = fork_beside_a_thread();
 
     if (pid == 0) {
         printf("the child's allocation gives %d\n", cuMemAlloc_v2(&address, VICTIM_BYTES));

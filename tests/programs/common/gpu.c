@@ -8,6 +8,34 @@
 
 enum { GRID_BLOCKS = 1024, BLOCK_THREADS = 256 };
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#include <sys/single_threaded.h>
+
+/* A forked child lacks its parent's other threads, so what they held would count as leaked. */
+static int had_threads, has_lost_threads;
+
+static void before_fork(void)
+{
+    __atomic_store_n(&had_threads, !__libc_single_threaded, __ATOMIC_RELAXED);
+}
+
+static void after_fork_in_child(void)
+{
+    has_lost_threads |= had_threads;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(before_fork, NULL, after_fork_in_child);
+}
+
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void)
+{
+    return has_lost_threads;
+}
+#endif
+
 void die(int status, const char *format, ...)
 {
     /* Never released: only one thread may call exit. */
