@@ -362,6 +362,7 @@ static void get_fields(struct ts_trace_reader *reader, uint64_t type,
         get_block(reader, record);
         break;
     case TS_RECORD_UNCHANGED:
+    case TS_RECORD_STAYED:
         record->device = get_device(reader);
         record->span.address = get_number(reader);
         record->span.bytes = get_number(reader);

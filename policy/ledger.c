@@ -617,6 +617,8 @@ void ts_ledger_place(struct ts_ledger *ledger, struct ts_unit *unit, enum ts_whe
         if (where == TS_STORED || (unit->where == TS_STORED && unit->advice == TS_ADVICE_COLD))
             unit->advice = TS_ADVICE_NONE;
     }
+    unit->ahead.is_under_way &= moving && where == TS_IN_HBM;
+    unit->ahead.was_written &= where != TS_NOWHERE;
     unit->where = where;
     unit->moving = moving;
     if (unit->recent)

@@ -204,7 +204,7 @@ uint64_t ts_plan(struct ts_planner *planner)
            (unit = ts_queue_first(queues, TS_QUEUE_IDLE)))
         choose(queues, unit);
     choose_for_expected(planner);
-    return excess(planner, ts_planner_capacity(planner));
+    return ts_less(excess(planner, ts_planner_capacity(planner)), queues->ahead.bytes);
 }
 
 struct ts_unit *ts_plan_next_eviction(const struct ts_planner *planner)
@@ -212,7 +212,8 @@ struct ts_unit *ts_plan_next_eviction(const struct ts_planner *planner)
     const struct ts_queues *queues = &planner->ledger.queues;
     struct ts_unit *unit = ts_queue_first(queues, TS_QUEUE_LEAVING);
 
-    return unit && ts_unit_is_quiet(queues, unit) ? unit : NULL;
+    /* Until they end, writes ahead have room that the store would otherwise grow for. */
+    return unit && ts_unit_is_quiet(queues, unit) && !queues->ahead.bytes ? unit : NULL;
 }
 
 /* The top of a heap that is ordered by need, once failed predictions have been made again. */

@@ -114,6 +114,8 @@ static void count(struct ts_queues *queues, const struct ts_unit *unit, uint64_t
         queues->resident_bytes += bytes;
     if (unit->where == TS_IN_HBM && is_fixed)
         queues->fixed_bytes += bytes;
+    if (unit->ahead.is_under_way && !is_fixed)
+        queues->ahead.bytes += bytes;
     if (unit->queue == TS_QUEUE_WANTED)
         queues->wanted_bytes += bytes;
     if (unit->queue == TS_QUEUE_EXPECTED)
@@ -130,6 +132,7 @@ static void count(struct ts_queues *queues, const struct ts_unit *unit, uint64_t
 void ts_unit_unfile(struct ts_queues *queues, struct ts_unit *unit)
 {
     count(queues, unit, -unit->bytes);
+    ts_ahead_unfile(queues, unit);
     if (unit->queue < TS_HEAP_COUNT) {
         if (!unit->moving)
             ts_heap_remove(&queues->heaps[unit->queue], &unit->node);
@@ -154,6 +157,7 @@ void ts_unit_file(struct ts_queues *queues, struct ts_unit *unit)
     } else if (unit->queue < TS_LIST_END) {
         DL_APPEND(queues->lists[unit->queue - TS_HEAP_COUNT], unit);
     }
+    ts_ahead_file(queues, unit);
     count(queues, unit, unit->bytes);
 }
 

@@ -5,6 +5,7 @@
 #define TS_POLICY_QUEUES_H
 
 #include "policy/advice.h"
+#include "policy/ahead.h"
 #include "policy/heap.h"
 #include "policy/outlook.h"
 #include "policy/streaming.h"
@@ -73,12 +74,14 @@ struct ts_unit {
     uint64_t last_active; /* a use, birth or death */
     uint64_t stamp;       /* the last submission that might touch it */
     uint64_t due;
+    struct ts_unit_ahead ahead;
 };
 
 struct ts_queues {
     struct ts_history history;
     struct ts_forecast forecast;
     struct ts_outlook outlook;
+    struct ts_ahead ahead;
     unsigned streaming_bound; /* see streaming.h */
 
     bool sorting;          /* false until HBM first runs short: the heaps cost time */

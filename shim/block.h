@@ -25,6 +25,7 @@ struct ts_piece {
     struct ts_frame *frame;
     struct ts_slots slots;
     struct ts_kept_copy copy; /* only while it is in HBM, or about to be mapped there */
+    struct ts_store *origin;  /* of its last load */
     uint64_t uses;            /* decays; for safe mode's ranking */
 
     /* While copying. */
@@ -32,7 +33,8 @@ struct ts_piece {
     struct ts_fence *fence;
     uint64_t started;
     bool failed;
-    bool had_copy;                /* `slots` have the data that it was loaded with */
+    bool had_copy;                /* `slots` have what was once its data */
+    bool stays;                   /* it is written ahead, and then gets `source` back */
     struct ts_piece *prev, *next; /* in a lane, or among the filled */
 };
 
@@ -90,6 +92,12 @@ struct ts_block {
 static inline struct ts_piece *ts_piece_of(const struct ts_unit *unit)
 {
     return unit->owner;
+}
+
+/* The frame that it has, or will have when its copy has ended; NULL for none. */
+static inline struct ts_frame *ts_piece_frame(const struct ts_piece *piece)
+{
+    return piece->stays ? piece->source : piece->frame;
 }
 
 static inline struct ts_span ts_piece_span(const struct ts_piece *piece)

@@ -1,4 +1,4 @@
-/* Checks: hashing, on the device, the frame of a piece that is being evicted.
+/* Checks: hashing, on the device, the frame of a piece that is being evicted or written ahead.
  *
  * Unlike a copy, a kernel needs room among the program's, which may be waiting for this very
  * eviction. So nothing depends on a check: one that is late is abandoned, and its piece is copied.

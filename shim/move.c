@@ -26,7 +26,7 @@ static void set_state(struct ts_device *device, struct ts_piece *piece, enum ts_
 {
     piece->state = state;
     ts_ledger_place(&device->planner.ledger, piece->unit,
-                    state == TS_PIECE_EMPTY ? TS_NOWHERE : where_of(piece->frame),
+                    state == TS_PIECE_EMPTY ? TS_NOWHERE : where_of(ts_piece_frame(piece)),
                     state == TS_PIECE_COPYING || state == TS_PIECE_FILLED);
     if (state == TS_PIECE_FILLED && piece->unit->holds)
         DL_PREPEND(device->filled, piece);
@@ -47,19 +47,26 @@ static bool unmap(struct ts_device *device, const struct ts_piece *piece)
     return false;
 }
 
-/* Undoes a move whose copy has ended or never began. `state` is for a piece that had a frame. */
+/* Gives a piece whose copy has ended, or never began, the frame that it had. `state` is for one
+ * that had any. */
 static void go_back(struct ts_device *device, struct ts_piece *piece, enum ts_piece_state state)
 {
     struct ts_frame *unused = piece->frame;
 
-    device->failed_moves++;
     piece->frame = piece->source;
     piece->source = NULL;
+    piece->stays = false;
     if (piece->frame)
         ts_store_free(&piece->slots);
     set_state(device, piece, piece->frame ? state : TS_PIECE_STORED);
     if (unused)
         ts_frame_put(device, unused);
+}
+
+static void undo(struct ts_device *device, struct ts_piece *piece, enum ts_piece_state state)
+{
+    device->failed_moves++;
+    go_back(device, piece, state);
 }
 
 /* The data is where it was going. */
@@ -83,8 +90,16 @@ static void arrive(struct ts_device *device, struct ts_piece *piece)
 
     if (from != to)
         ts_record_move(device->number, from, to, ts_piece_span(piece), piece->started);
+    if (piece->stays) {
+        ts_record_stay(device->number, to, ts_piece_span(piece));
+        ts_copy_keep(&piece->copy, &piece->slots, true);
+        go_back(device, piece, TS_PIECE_FILLED);
+        return;
+    }
+    if (!source && to == TS_TIER_HBM)
+        piece->origin = piece->slots.store;
     if (!source && to == TS_TIER_HBM && piece->slots.has_digest)
-        ts_copy_keep(&piece->copy, &piece->slots);
+        ts_copy_keep(&piece->copy, &piece->slots, false);
     settle(device, piece);
 }
 
@@ -164,7 +179,7 @@ static bool set_out(struct ts_device *device, struct ts_piece *piece, struct ts_
 
     if (!ts_lane_open(device, lane) || (frame && !ts_frame_make_alias(device, frame)) ||
         (source && (!ts_frame_make_alias(device, source) || !unmap(device, piece)))) {
-        go_back(device, piece, TS_PIECE_MAPPED);
+        undo(device, piece, TS_PIECE_MAPPED);
         return false;
     }
     return true;
@@ -195,20 +210,37 @@ static void write_back_if_changed(struct ts_device *device, struct ts_piece *pie
     struct ts_slots *slots = &piece->slots;
     struct ts_keeping_record *record = &piece->copy.record;
     bool is_unchanged = piece->had_copy && digest && ts_digests_agree(digest, &slots->digest);
+    bool was_on_trial = piece->had_copy && !piece->copy.is_ahead;
+    enum ts_trial trial = is_unchanged                ? TS_TRIAL_HIT
+                          : piece->had_copy && digest ? TS_TRIAL_CHANGED
+                                                      : TS_TRIAL_UNDECIDED;
 
-    if (piece->had_copy)
-        ts_keeping_note(&device->keeping, record,
-                        is_unchanged ? TS_TRIAL_HIT
-                        : digest     ? TS_TRIAL_CHANGED
-                                     : TS_TRIAL_UNDECIDED);
+    ts_ahead_note_eviction(&device->planner.ledger.queues, piece->unit, trial);
+    if (was_on_trial)
+        ts_keeping_note(&device->keeping, record, trial);
+    /* Without a copy, it is hashed only once it has been chosen for a trial. */
+    slots->has_digest = digest && (!piece->had_copy || (was_on_trial && is_unchanged) ||
+                                   ts_keeping_tries(&device->keeping, record));
+    if (slots->has_digest)
+        slots->digest = *digest;
     if (is_unchanged) {
         ts_record_unchanged(device->number, slots->store->tier, ts_piece_span(piece));
         settle(device, piece);
+    } else {
+        start_copy(device, piece, &device->outbound);
+    }
+}
+
+/* The same for one that stays. Without a digest its copy would be of no use. */
+static void write_ahead(struct ts_device *device, struct ts_piece *piece,
+                        const struct ts_digest *digest)
+{
+    if (!digest) {
+        go_back(device, piece, TS_PIECE_FILLED);
         return;
     }
-    slots->has_digest = digest && (!piece->had_copy || ts_keeping_tries(&device->keeping, record));
-    if (slots->has_digest)
-        slots->digest = *digest;
+    piece->slots.has_digest = true;
+    piece->slots.digest = *digest;
     start_copy(device, piece, &device->outbound);
 }
 
@@ -230,6 +262,24 @@ bool ts_move_store(struct ts_device *device, struct ts_piece *piece, struct ts_s
     }
     write_back_if_changed(device, piece, NULL);
     return !piece->failed;
+}
+
+bool ts_move_ahead(struct ts_device *device, struct ts_piece *piece)
+{
+    struct ts_queues *queues = &device->planner.ledger.queues;
+    uint64_t bytes = piece->frame->bytes;
+    bool can_write = !piece->copy.slots.count && piece->origin &&
+                     ts_store_can_spare(piece->origin, bytes) && ts_checks_can_begin(device, bytes);
+
+    ts_ahead_answer(queues, piece->unit, can_write);
+    if (!can_write)
+        return false;
+    ts_store_allocate(piece->origin, bytes, ts_tiering_term(queues, piece->unit), &piece->slots);
+    piece->stays = true;
+    if (!set_out(device, piece, NULL, &device->outbound))
+        return false;
+    ts_check_begin(device, piece);
+    return true;
 }
 
 bool ts_move_drop(struct ts_device *device, struct ts_piece *piece)
@@ -280,7 +330,7 @@ static bool poll_lane(struct ts_device *device, struct ts_lane *lane)
         lane->bytes -= piece->unit->bytes;
         any |= !piece->failed;
         if (piece->failed)
-            go_back(device, piece, TS_PIECE_FILLED);
+            undo(device, piece, TS_PIECE_FILLED);
         else
             arrive(device, piece);
     }
@@ -294,7 +344,8 @@ static bool poll_checks(struct ts_device *device)
     bool has_digest, any = false;
 
     for (; (piece = ts_checks_poll(device, &has_digest, &digest)); any = true)
-        write_back_if_changed(device, piece, has_digest ? &digest : NULL);
+        (piece->stays ? write_ahead : write_back_if_changed)(device, piece,
+                                                             has_digest ? &digest : NULL);
     return any;
 }
 

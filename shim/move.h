@@ -15,6 +15,10 @@ bool ts_move_start(struct ts_device *device, struct ts_piece *piece, struct ts_f
  * finds that copy to be current, nothing is written. */
 bool ts_move_store(struct ts_device *device, struct ts_piece *piece, struct ts_store *store);
 
+/* Answers ts_ahead_next: starts writing a copy of the piece, which is then mapped again. That needs
+ * a hash, and unused room in the store that it came from. Returns whether it started. */
+bool ts_move_ahead(struct ts_device *device, struct ts_piece *piece);
+
 /* Gives the lane its stream, if it has none. */
 bool ts_lane_open(struct ts_device *device, struct ts_lane *lane);
 

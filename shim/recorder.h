@@ -66,6 +66,8 @@ void ts_record_move(int device, enum ts_tier from, enum ts_tier to, struct ts_sp
                     uint64_t started);
 /* A piece left HBM without a move, as its copy in `tier` was still current. */
 void ts_record_unchanged(int device, enum ts_tier tier, struct ts_span span);
+/* The move to `tier` that has just ended was written ahead: the piece is in HBM still. */
+void ts_record_stay(int device, enum ts_tier tier, struct ts_span span);
 /* Dead memory was given up without a copy. */
 void ts_record_drop(int device, struct ts_span span);
 /* Host memory was mapped under the program's address, for kernels to use in place. */

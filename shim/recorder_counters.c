@@ -99,6 +99,9 @@ void ts_counters_add(struct ts_counters *counters, const struct ts_trace_record 
     case TS_RECORD_UNCHANGED:
         tally(&counters->tiers[record->tier].unchanged, record);
         break;
+    case TS_RECORD_STAYED:
+        tally(&counters->tiers[record->tier].written_ahead, record);
+        break;
     case TS_RECORD_DROP:
         tally(&counters->drops, record);
         break;

@@ -39,8 +39,9 @@ struct ts_rdma_counters {
 };
 
 struct ts_tier_counters {
-    struct ts_tally allocations; /* by first placement */
-    struct ts_tally unchanged;   /* evictions to it that needed no copy */
+    struct ts_tally allocations;   /* by first placement */
+    struct ts_tally unchanged;     /* evictions to it that needed no copy */
+    struct ts_tally written_ahead; /* moves to it that left the piece in HBM too */
     struct ts_gauge held, pinned;
     struct ts_rdma_counters rdma;
 };

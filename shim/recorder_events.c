@@ -88,6 +88,11 @@ void ts_record_unchanged(int device, enum ts_tier tier, struct ts_span span)
     KEEP(TS_RECORD_UNCHANGED, .device = device, .tier = tier, .span = span);
 }
 
+void ts_record_stay(int device, enum ts_tier tier, struct ts_span span)
+{
+    KEEP(TS_RECORD_STAYED, .device = device, .tier = tier, .span = span);
+}
+
 void ts_record_drop(int device, struct ts_span span)
 {
     KEEP(TS_RECORD_DROP, .device = device, .span = span);

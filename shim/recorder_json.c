@@ -187,6 +187,8 @@ static void put_tiers(struct ts_json *json, const struct ts_summary *summary)
         put_gauge(json, "pinned_bytes", "pinned_peak_bytes", each->pinned);
         if (each->unchanged.calls)
             put_tally(json, "unchanged", "calls", each->unchanged);
+        if (each->written_ahead.calls)
+            put_tally(json, "written_ahead", "calls", each->written_ahead);
         if (tier == TS_TIER_CXL)
             put_sources(json, summary);
         if (ts_tier_is_rdma(tier))

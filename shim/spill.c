@@ -13,8 +13,8 @@
 
 enum ts_tier ts_piece_tier(const struct ts_piece *piece)
 {
-    if (piece->frame)
-        return piece->frame->tier;
+    if (ts_piece_frame(piece))
+        return ts_piece_frame(piece)->tier;
     return piece->slots.count ? piece->slots.store->tier : TS_TIER_HBM;
 }
 
@@ -141,7 +141,7 @@ static bool should_grow_for_copies(const struct ts_store *store, const struct ts
     const struct ts_device *device = store->device;
     enum ts_bank bank = ts_bank_of(store->tier);
 
-    return store->free_bytes - store->copy_bytes < piece->unit->bytes &&
+    return !ts_store_can_spare(store, piece->unit->bytes) &&
            ts_keeping_may_pin(&device->keeping,
                               ts_sum_over(TS_BOTH, device->pinned_bytes) + store->slab_bytes) &&
            !ts_quota_is_shared() && !ts_reclaim_is_after(bank) && !was_just_refused(store) &&

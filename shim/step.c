@@ -125,6 +125,17 @@ static bool send_out(struct ts_device *device)
     return any;
 }
 
+static bool write_ahead(struct ts_device *device)
+{
+    struct ts_unit *unit;
+    bool any = false;
+
+    while (!device->gate && !ts_moves_keep_failing(device) && may_send(device) &&
+           (unit = ts_ahead_next(queues_of(device))))
+        any |= ts_move_ahead(device, ts_piece_of(unit));
+    return any;
+}
+
 static bool tidy_up(struct ts_device *device)
 {
     struct ts_planner *planner = &device->planner;
@@ -178,8 +189,10 @@ bool ts_step(struct ts_device *device)
     if (device->filled)
         progressed |= ts_move_map_next(device);
     device->stranded &= ts_moves_pending(device) || queues_of(device)->wanted_bytes;
-    if (!device->filled && device->engaged)
+    if (!device->filled && device->engaged) {
         progressed |= send_out(device);
+        progressed |= write_ahead(device);
+    }
 
     if (progressed) {
         device->last_progress = ts_now();

@@ -155,12 +155,13 @@ void ts_store_free(struct ts_slots *slots)
     give_back(slots);
 }
 
-void ts_copy_keep(struct ts_kept_copy *copy, struct ts_slots *slots)
+void ts_copy_keep(struct ts_kept_copy *copy, struct ts_slots *slots, bool is_ahead)
 {
     account(slots, -1);
     slots->store->copy_bytes += slots->count * TS_GRANULE_BYTES;
     DL_APPEND(slots->store->copies, copy);
     copy->slots = *slots;
+    copy->is_ahead = is_ahead;
     slots->count = 0;
 }
 
@@ -183,7 +184,8 @@ void ts_copy_give_up(struct ts_kept_copy *copy)
 {
     if (!copy->slots.count)
         return;
-    ts_keeping_note(&copy->slots.store->device->keeping, &copy->record, TS_TRIAL_UNDECIDED);
+    if (!copy->is_ahead)
+        ts_keeping_note(&copy->slots.store->device->keeping, &copy->record, TS_TRIAL_UNDECIDED);
     unlist(copy);
     give_back(&copy->slots);
 }

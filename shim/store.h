@@ -52,11 +52,12 @@ struct ts_slots {
     struct ts_digest digest;
 };
 
-/* The slots that a piece was loaded from, kept in case it leaves again unchanged. They count as
- * free and not as held, so that no limit or admission depends on them. */
+/* The slots that a piece was loaded from or written ahead to, kept in case it leaves unchanged.
+ * They count as free and not as held, so that no limit or admission depends on them. */
 struct ts_kept_copy {
     struct ts_slots slots; /* empty if there is none */
-    struct ts_keeping_record record;
+    bool is_ahead;
+    struct ts_keeping_record record; /* of the trials that a load begins */
     struct ts_kept_copy *prev, *next;
 };
 
@@ -71,6 +72,12 @@ struct ts_store {
     struct ts_kept_copy *copies;     /* oldest first */
     uint64_t grow_after; /* the time before which a refused slab is not asked for again */
 };
+
+/* Whether it can take that much and keep every copy. */
+static inline bool ts_store_can_spare(const struct ts_store *store, uint64_t bytes)
+{
+    return store->free_bytes - store->copy_bytes >= bytes;
+}
 
 /* Whether the budget allows another slab, and the machine has not just refused one. */
 bool ts_store_may_grow(const struct ts_store *store);
@@ -90,7 +97,7 @@ void ts_store_free(struct ts_slots *slots);
 void ts_store_transfer(struct ts_store *to, struct ts_slots *slots);
 
 /* Empties slots that have a digest into `copy`, which has none; and back again. */
-void ts_copy_keep(struct ts_kept_copy *copy, struct ts_slots *slots);
+void ts_copy_keep(struct ts_kept_copy *copy, struct ts_slots *slots, bool is_ahead);
 void ts_copy_take(struct ts_kept_copy *copy, unsigned term, struct ts_slots *slots);
 /* Having none is fine. */
 void ts_copy_give_up(struct ts_kept_copy *copy);

@@ -41,6 +41,7 @@ enum ts_trace_type {
     TS_RECORD_BLOCK = 18,
     TS_RECORD_ROOM = 19,
     TS_RECORD_UNCHANGED = 20,
+    TS_RECORD_STAYED = 21,
 };
 
 /* Why a trace ends. */
@@ -116,10 +117,10 @@ struct ts_trace_record {
     uint64_t time_ns; /* since the start; for MOVE, WAIT and SYNC, when they ended */
 
     int device; /* all but START, END, HELD, PINNED, SITE and SYNC */
-    /* ALLOCATION, FREE, MOVE, DROP, IN_PLACE, TENSOR, BLOCK, UNCHANGED; for COPY and ROOM only the
-     * bytes */
+    /* ALLOCATION, FREE, MOVE, DROP, IN_PLACE, TENSOR, BLOCK, UNCHANGED, STAYED; for COPY and ROOM
+     * only the bytes */
     struct ts_span span;
-    enum ts_tier tier;     /* ALLOCATION, HELD, PINNED, BLOCK, UNCHANGED */
+    enum ts_tier tier;     /* ALLOCATION, HELD, PINNED, BLOCK, UNCHANGED, STAYED */
     enum ts_tier from, to; /* COPY, MOVE */
     uint64_t duration_ns;  /* MOVE, WAIT, SYNC; WORK: in the driver's call */
     /* HELD, PINNED; TENSOR and BLOCK: +span.bytes at the beginning, -span.bytes at the end */

@@ -240,6 +240,7 @@ static void put_fields(struct ts_trace_writer *writer, const struct ts_trace_rec
         put_block(writer, record);
         break;
     case TS_RECORD_UNCHANGED:
+    case TS_RECORD_STAYED:
         put_number(writer, (uint64_t)record->device);
         put_number(writer, record->span.address);
         put_number(writer, record->span.bytes);

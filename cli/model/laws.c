@@ -225,6 +225,18 @@ static void see_unchanged(struct ts_laws *laws, const struct ts_trace_record *re
     see_move(laws, &move);
 }
 
+/* Its copy in the tier counts as free room from here on. */
+static void see_stay(struct ts_laws *laws, const struct ts_trace_record *record)
+{
+    struct piece *piece = piece_of(laws, record->span);
+
+    if (!piece)
+        return;
+    if (piece->tier != record->tier && ts_spans_at(&laws->blocks, record->span.address))
+        note_breach(&laws->absent_piece, record, record->span, record->tier);
+    change_piece(laws, piece, (struct piece){.tier = TS_TIER_HBM});
+}
+
 /* A new block is mapped before it is recorded, and never recorded if that fails. */
 static void see_in_place(struct ts_laws *laws, const struct ts_trace_record *record)
 {
@@ -418,6 +430,8 @@ static void see_on_paged_device(struct ts_laws *laws, const struct ts_trace_reco
         return see_move(laws, record);
     case TS_RECORD_UNCHANGED:
         return see_unchanged(laws, record);
+    case TS_RECORD_STAYED:
+        return see_stay(laws, record);
     case TS_RECORD_DROP:
         return see_drop(laws, record);
     case TS_RECORD_IN_PLACE:

@@ -37,6 +37,7 @@ struct reading {
     struct ts_job *job;
     const char *problem;
     struct ts_spans blocks, tensors;
+    struct ts_spans written_ahead; /* pieces, until they leave */
     uint64_t allocated, live;
     bool has_run_short, has_pooled, has_block_records;
 
@@ -287,19 +288,47 @@ static void see_finished(struct reading *reading, const struct ts_trace_record *
     reading->job->is_paced = true;
 }
 
-static void see_eviction(struct reading *reading, struct ts_span span, bool is_unchanged)
+/* A write ahead is a MOVE, which has then been counted, and a STAYED. */
+static void count_eviction(struct ts_job_evictions *counts, enum ts_trace_type type, uint64_t bytes,
+                           bool was_ahead)
+{
+    bool is_unchanged = type == TS_RECORD_UNCHANGED;
+
+    if (type == TS_RECORD_STAYED) {
+        counts->written = ts_less(counts->written, bytes);
+        return;
+    }
+    *(is_unchanged && !was_ahead ? &counts->unchanged : &counts->written) += bytes;
+    if (was_ahead)
+        *(is_unchanged ? &counts->spared : &counts->in_vain) += bytes;
+}
+
+/* Returns whether any piece in the span had been written ahead. */
+static bool forget_writes_ahead(struct reading *reading, struct ts_span span)
+{
+    bool any = false;
+
+    TS_FOR_SPANS (struct ts_span, piece, &reading->written_ahead, span) {
+        ts_spans_remove(&reading->written_ahead, piece);
+        any = true;
+    }
+    return any;
+}
+
+static void see_eviction(struct reading *reading, const struct ts_trace_record *record)
 {
     struct ts_job *job = reading->job;
+    struct ts_span span = {record->span.address, ts_min(record->span.bytes, TS_UNIT_BYTES)};
     uint32_t block = block_at(reading, span.address);
+    bool was_ahead = forget_writes_ahead(reading, span);
 
     if (block == TS_NO_BLOCK)
         return;
-
-    struct ts_job_evictions *own = &job->blocks.at[block].evicted;
-    uint64_t bytes = ts_min(span.bytes, TS_UNIT_BYTES);
-
-    *(is_unchanged ? &own->unchanged : &own->written) += bytes;
-    *(is_unchanged ? &job->evicted.unchanged : &job->evicted.written) += bytes;
+    /* If this fails, the piece merely counts as one that was not. */
+    if (record->type == TS_RECORD_STAYED)
+        ts_spans_add(&reading->written_ahead, span);
+    count_eviction(&job->blocks.at[block].evicted, record->type, span.bytes, was_ahead);
+    count_eviction(&job->evicted, record->type, span.bytes, was_ahead);
 }
 
 static void see_move(struct reading *reading, const struct ts_trace_record *record)
@@ -309,7 +338,7 @@ static void see_move(struct reading *reading, const struct ts_trace_record *reco
     reading->has_run_short = true;
     reading->job->used_cxl |= is_cxl;
     if (record->from == TS_TIER_HBM)
-        see_eviction(reading, record->span, false);
+        see_eviction(reading, record);
     if (record->from == TS_TIER_HBM || record->to == TS_TIER_HBM)
         PUSH(reading->moves[record->to == TS_TIER_HBM ? TS_INWARD : TS_OUTWARD],
              (struct ts_timed_move){ts_less(record->time_ns, record->duration_ns), record->time_ns,
@@ -335,6 +364,8 @@ static void see_on_device(struct reading *reading, const struct ts_trace_record 
 {
     struct ts_job *job = reading->job;
 
+    if (record->type == TS_RECORD_DROP || record->type == TS_RECORD_FREE)
+        forget_writes_ahead(reading, record->span);
     switch (record->type) {
     case TS_RECORD_DEVICE:
         return see_device(job, record);
@@ -353,7 +384,8 @@ static void see_on_device(struct reading *reading, const struct ts_trace_record 
     case TS_RECORD_MOVE:
         return see_move(reading, record);
     case TS_RECORD_UNCHANGED:
-        return see_eviction(reading, record->span, true);
+    case TS_RECORD_STAYED:
+        return see_eviction(reading, record);
     case TS_RECORD_COPY:
         if (job->launches.count && (record->from != TS_TIER_HBM || record->to != TS_TIER_HBM))
             job->launches.at[job->launches.count - 1].crosses_link = true;
@@ -496,6 +528,7 @@ static void end_reading(struct reading *reading)
 {
     ts_spans_destroy(&reading->blocks);
     ts_spans_destroy(&reading->tensors);
+    ts_spans_destroy(&reading->written_ahead);
     ts_rhythms_free(&reading->rhythms);
     free(reading->launches.at);
     free(reading->followed.at);
@@ -518,7 +551,8 @@ bool ts_job_read(struct ts_job *job, const char *path, int device, struct ts_cau
 
     struct reading reading = {.job = job,
                               .blocks.element_bytes = sizeof(struct live_block),
-                              .tensors.element_bytes = sizeof(struct live_tensor)};
+                              .tensors.element_bytes = sizeof(struct live_tensor),
+                              .written_ahead.element_bytes = sizeof(struct ts_span)};
     struct ts_progress progress = ts_progress_begin("reading the trace", records);
     struct ts_trace_reader *reader = ts_trace_open(path);
     struct ts_trace_record record;

@@ -12,7 +12,8 @@
 
 /* Bytes that left HBM in the recorded run. */
 struct ts_job_evictions {
-    uint64_t written, unchanged;
+    uint64_t written, unchanged; /* by whether they had changed since their load */
+    uint64_t spared, in_vain;    /* after a write ahead, by whether they had changed since that */
 };
 
 struct ts_job_block {
@@ -99,6 +100,15 @@ static inline bool ts_job_only_reads(const struct ts_job *job, const struct ts_j
 
     return seen->unchanged &&
            seen->unchanged + (is_known ? 2 * block->span.bytes : 0) > seen->written;
+}
+
+/* Likewise, whether the use that follows a write ahead only reads. */
+static inline bool ts_job_reads_last(const struct ts_job *job, const struct ts_job_block *block)
+{
+    bool is_known = block->evicted.spared || block->evicted.in_vain;
+    const struct ts_job_evictions *seen = is_known ? &block->evicted : &job->evicted;
+
+    return seen->spared > seen->in_vain;
 }
 
 static inline size_t ts_job_steps(const struct ts_job *job)

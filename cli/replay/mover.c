@@ -67,6 +67,17 @@ static bool send_out(struct ts_simulation *sim)
     return any;
 }
 
+static bool write_ahead(struct ts_simulation *sim)
+{
+    struct ts_unit *unit;
+    bool any = false;
+
+    while (!sim->is_gated && lane_has_room(sim, TS_OUTWARD) &&
+           (unit = ts_ahead_next(&sim->planner.ledger.queues)))
+        any |= ts_sim_write_ahead(sim, ts_sim_piece_of(unit));
+    return any;
+}
+
 static bool tidy_up(struct ts_simulation *sim)
 {
     struct ts_unit *unit;
@@ -186,8 +197,10 @@ static bool try_step(struct ts_simulation *sim)
         ts_sim_map_next(sim);
         progressed = true;
     }
-    if (!sim->filled && sim->is_engaged)
+    if (!sim->filled && sim->is_engaged) {
         progressed |= send_out(sim);
+        progressed |= write_ahead(sim);
+    }
     return rescue(sim, progressed, shortfall > planner->claimed) || progressed;
 }
 

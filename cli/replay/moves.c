@@ -87,8 +87,9 @@ static enum ts_tier choose_store(struct ts_simulation *sim, const struct ts_sim_
 
 /* ---- Kept copies ---- */
 
-static void keep_copy(struct ts_simulation *sim, struct ts_sim_piece *piece)
+static void keep_copy(struct ts_simulation *sim, struct ts_sim_piece *piece, bool is_ahead)
 {
+    piece->is_ahead = is_ahead;
     piece->kept = piece->slow;
     piece->has_newborn = false;
     sim->copy_bytes[piece->kept] += piece->unit->bytes;
@@ -100,7 +101,8 @@ static void end_copy(struct ts_simulation *sim, struct ts_sim_piece *piece, enum
 {
     if (!piece->kept)
         return;
-    ts_keeping_note(&sim->keeping, &piece->record, trial);
+    if (!piece->is_ahead)
+        ts_keeping_note(&sim->keeping, &piece->record, trial);
     sim->copy_bytes[piece->kept] -= piece->unit->bytes;
     DL_DELETE2(sim->copies[piece->kept], piece, older, newer);
     piece->kept = TS_TIER_CPU;
@@ -238,6 +240,8 @@ void ts_sim_bring(struct ts_simulation *sim, struct ts_sim_piece *piece)
         fill(sim, piece);
         return;
     }
+    if (from == TS_STORED)
+        piece->origin = piece->slow;
     sim->in_place_bytes -= from == TS_IN_PLACE ? piece->unit->bytes : 0;
     sim->totals.of[TS_LOADED_LATE] += piece->unit->holds ? piece->unit->bytes : 0;
     make_alias(sim, &piece->frame);
@@ -254,7 +258,8 @@ bool ts_sim_evict(struct ts_simulation *sim, struct ts_sim_piece *piece)
 {
     bool had_copy = piece->kept;
     bool is_unchanged =
-        had_copy && !piece->has_newborn && ts_job_only_reads(sim->job, piece->block->recorded);
+        had_copy && !piece->has_newborn &&
+        (piece->is_ahead ? ts_job_reads_last : ts_job_only_reads)(sim->job, piece->block->recorded);
     enum ts_tier tier = had_copy && piece->unit->bytes <= ts_sim_room(sim, piece->kept)
                             ? piece->kept
                             : choose_store(sim, piece);
@@ -268,10 +273,16 @@ bool ts_sim_evict(struct ts_simulation *sim, struct ts_sim_piece *piece)
     if (tier != piece->kept && !make_room_in(sim, tier, piece->unit->bytes))
         return false;
     is_unchanged &= tier == piece->kept;
-    end_copy(sim, piece, is_unchanged ? TS_TRIAL_HIT : TS_TRIAL_CHANGED);
+
+    enum ts_trial trial = is_unchanged ? TS_TRIAL_HIT
+                          : had_copy   ? TS_TRIAL_CHANGED
+                                       : TS_TRIAL_UNDECIDED;
+
+    end_copy(sim, piece, trial);
+    ts_ahead_note_eviction(&sim->planner.ledger.queues, piece->unit, trial);
     /* A job in which nothing was found unchanged may be from a run that never looked. */
-    piece->has_digest =
-        is_unchanged || (sim->scenario->skips_unchanged && sim->job->evicted.unchanged &&
+    piece->has_digest = (is_unchanged && !piece->is_ahead) ||
+                        (sim->scenario->skips_unchanged && sim->job->evicted.unchanged &&
                          ts_keeping_tries(&sim->keeping, &piece->record));
     enter_slow_tier(sim, piece, tier);
     place(sim, piece, TS_STORED, true);
@@ -286,6 +297,25 @@ bool ts_sim_evict(struct ts_simulation *sim, struct ts_sim_piece *piece)
     TS_SIM_RECORD(sim, TS_RECORD_UNCHANGED, .span = span_of(piece), .tier = tier);
     put_frame(sim, piece);
     place(sim, piece, TS_STORED, false);
+    return true;
+}
+
+bool ts_sim_write_ahead(struct ts_simulation *sim, struct ts_sim_piece *piece)
+{
+    enum ts_tier tier = piece->origin;
+    uint64_t bytes = piece->unit->bytes;
+    bool can_write = sim->scenario->skips_unchanged && sim->job->evicted.spared && !piece->kept &&
+                     tier && bytes <= ts_sim_room(sim, tier) &&
+                     sim->held[tier] + sim->copy_bytes[tier] + bytes <= sim->pinned[tier];
+
+    ts_ahead_answer(&sim->planner.ledger.queues, piece->unit, can_write);
+    if (!can_write)
+        return false;
+    enter_slow_tier(sim, piece, tier);
+    place(sim, piece, TS_IN_HBM, true);
+    unmap(sim, piece);
+    ts_sim_call(sim, TS_COST_CHECK);
+    start_copy(sim, piece, TS_OUTWARD);
     return true;
 }
 
@@ -341,15 +371,17 @@ void ts_sim_release(struct ts_simulation *sim, struct ts_sim_piece *piece)
 
 static void arrive(struct ts_simulation *sim, struct ts_sim_piece *piece, enum ts_direction way)
 {
-    bool is_load = way == TS_INWARD;
+    bool is_load = way == TS_INWARD, stays = !is_load && piece->unit->where == TS_IN_HBM;
 
     sim->totals.of[is_load ? TS_LOADED : TS_EVICTED] += piece->unit->bytes;
     TS_SIM_RECORD(sim, TS_RECORD_MOVE, .span = span_of(piece),
                   .from = is_load ? piece->slow : TS_TIER_HBM,
                   .to = is_load ? TS_TIER_HBM : piece->slow);
-    if (is_load && piece->has_digest)
-        keep_copy(sim, piece);
-    if (is_load)
+    if (stays)
+        TS_SIM_RECORD(sim, TS_RECORD_STAYED, .span = span_of(piece), .tier = piece->slow);
+    if (stays || (is_load && piece->has_digest))
+        keep_copy(sim, piece, stays);
+    if (is_load || stays)
         leave_slow_tier(sim, piece);
     else
         put_frame(sim, piece);

@@ -24,9 +24,11 @@ struct ts_sim_piece {
     enum ts_tier slow;         /* where it has room; hbm for nowhere */
     unsigned term;
     uint64_t uses;
-    bool has_digest;   /* so its copy is kept at the next load */
-    enum ts_tier kept; /* where that is; cpu for nowhere */
-    bool has_newborn;  /* since that load */
+    bool has_digest;     /* so its copy is kept at the next load */
+    enum ts_tier kept;   /* where that is; cpu for nowhere */
+    bool is_ahead;       /* it was written there ahead instead */
+    bool has_newborn;    /* since either */
+    enum ts_tier origin; /* of its last load; cpu for none */
     struct ts_keeping_record record;
     struct ts_sim_piece *older, *newer; /* among those with a copy in that tier */
     double left;                        /* of its copy, in bytes */
@@ -163,6 +165,8 @@ bool ts_sim_shed_frame(struct ts_simulation *sim);
 void ts_sim_bring(struct ts_simulation *sim, struct ts_sim_piece *piece);
 /* Returns false if it has to be asked again, or no tier has room. */
 bool ts_sim_evict(struct ts_simulation *sim, struct ts_sim_piece *piece);
+/* Answers ts_ahead_next. Returns whether it started. */
+bool ts_sim_write_ahead(struct ts_simulation *sim, struct ts_sim_piece *piece);
 void ts_sim_map_in_place(struct ts_simulation *sim, struct ts_sim_piece *piece);
 void ts_sim_drop(struct ts_simulation *sim, struct ts_sim_piece *piece);
 

@@ -71,6 +71,9 @@ static void put_totals(struct ts_json *json, const struct ts_totals *totals,
         ts_json_open(json, "unchanged", '{');
         put_calls(json, each->unchanged);
         ts_json_close(json, '}');
+        ts_json_open(json, "written_ahead", '{');
+        put_calls(json, each->written_ahead);
+        ts_json_close(json, '}');
         ts_json_close(json, '}');
     }
     ts_json_close(json, '}');

@@ -146,6 +146,9 @@ void ts_perfetto_add(struct ts_perfetto *perfetto, const struct ts_event *event)
     case TS_RECORD_UNCHANGED:
         put_range(perfetto, event, TS_TRACK_PAGER, "evict unchanged");
         break;
+    case TS_RECORD_STAYED:
+        put_range(perfetto, event, TS_TRACK_PAGER, "written ahead");
+        break;
     case TS_RECORD_DROP:
     case TS_RECORD_IN_PLACE:
         put_range(perfetto, event, TS_TRACK_PAGER,

@@ -93,6 +93,11 @@ static void show_traffic(struct ts_page *page, const struct ts_report *report)
             ts_page_line(page, "%s was evicted to %s without a copy, as it had not changed.",
                          ts_size_text(totals->tiers[tier].unchanged.bytes).text,
                          ts_tier_name(tier));
+    FOR_TIERS (tier)
+        if (totals->tiers[tier].written_ahead.bytes)
+            ts_page_line(page, "%s of the moves to %s was written ahead of its eviction.",
+                         ts_size_text(totals->tiers[tier].written_ahead.bytes).text,
+                         ts_tier_name(tier));
     if (totals->drops.bytes)
         ts_page_line(page, "%s of dead memory was dropped without a copy.",
                      ts_size_text(totals->drops.bytes).text);

@@ -186,6 +186,8 @@ static void read_totals(struct reading *reading, struct json_object *root, struc
                           get_number(reading, each, "allocated_bytes")},
             .unchanged =
                 get_tally(reading, member(reading, each, "unchanged", json_type_object), "calls"),
+            .written_ahead = get_tally(
+                reading, member(reading, each, "written_ahead", json_type_object), "calls"),
             .held = get_number(reading, each, "held_bytes"),
             .peak = get_number(reading, each, "peak_bytes"),
             .pinned_peak = get_number(reading, each, "pinned_peak_bytes"),

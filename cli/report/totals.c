@@ -9,6 +9,7 @@ void ts_totals_merge(struct ts_totals *into, const struct ts_totals *more)
 
         ts_tally_merge(&sum->allocated, more->tiers[tier].allocated);
         ts_tally_merge(&sum->unchanged, more->tiers[tier].unchanged);
+        ts_tally_merge(&sum->written_ahead, more->tiers[tier].written_ahead);
         sum->held = ts_sum(sum->held, more->tiers[tier].held);
         sum->peak = ts_sum(sum->peak, more->tiers[tier].peak);
         sum->pinned_peak = ts_sum(sum->pinned_peak, more->tiers[tier].pinned_peak);

@@ -12,8 +12,9 @@
 
 struct ts_totals {
     struct ts_tier_totals {
-        struct ts_tally allocated; /* by first placement */
-        struct ts_tally unchanged; /* evictions to it that needed no copy */
+        struct ts_tally allocated;     /* by first placement */
+        struct ts_tally unchanged;     /* evictions to it that needed no copy */
+        struct ts_tally written_ahead; /* moves to it that left the piece in HBM too */
         /* Of a job, each is the sum of its processes' own. */
         uint64_t held, peak, pinned_peak;
     } tiers[TS_TIER_COUNT];

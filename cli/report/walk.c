@@ -195,6 +195,9 @@ static void take(struct walk *walk, const struct ts_trace_record *record)
     case TS_RECORD_UNCHANGED:
         count(&walk->totals.tiers[record->tier].unchanged, record);
         break;
+    case TS_RECORD_STAYED:
+        count(&walk->totals.tiers[record->tier].written_ahead, record);
+        break;
     case TS_RECORD_DROP:
         count(&walk->totals.drops, record);
         break;

@@ -85,6 +85,27 @@ def train(steps):
     return job.results()
 
 
+def two_passes():
+    """1.5 GiB of state, of which a quarter is changed, and used again after the rest. That last use
+    reads, but now and then changes one bit."""
+    state = [filled(64, index) for index in range(24)]
+    sums = []
+    for step in range(1, 25):
+        activations = filled(896, step)
+        sums.append(activations[-1].item())
+        del activations
+        for tensor in state:
+            for _ in range(4):
+                tensor.add_(step)
+        for index, tensor in enumerate(state[:6]):
+            if step % 6 == 0:
+                tensor[(step * 6 + index) * 0x9E3779B1 % len(tensor)] ^= 1
+            sums.append(tensor.sum(dtype=torch.int32).item())
+        for _ in range(16):
+            filled(4, 0)
+    return {"sums": sums, "state": digest(*state)}
+
+
 def inference():
     """Reads 1.5 GiB of weights over and over. Now and then one bit of each is changed."""
     weights = [torch.randint(1 << 31, (64 * MIB // 4,), dtype=torch.int32) for _ in range(24)]

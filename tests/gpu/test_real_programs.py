@@ -24,6 +24,12 @@ def test_a_job_that_fits_moves_nothing(run, native):
     assert run.log["managed"]["bytes"] >= 2 * GIB
 
 
+@job("two_passes", hbm_limit="1G")
+def test_state_that_is_written_ahead_keeps_its_last_change(run, native):
+    assert run.results == native.results
+    assert run.log["tiers"]["host"]["written_ahead"]["bytes"] > 0
+
+
 @job("inference", hbm_limit="1G")
 def test_weights_are_written_back_only_when_a_bit_has_changed(run, native):
     assert run.results == native.results

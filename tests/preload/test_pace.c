@@ -5,7 +5,7 @@
 #define TRAIN(...) STRINGS("train_loop", "--layers", "12", "--steps", "2", __VA_ARGS__)
 
 struct tally {
-    uint64_t count[TS_RECORD_UNCHANGED + 1];
+    uint64_t count[TS_RECORD_STAYED + 1];
     uint64_t followed, finished, room, tensors_in_blocks;
 };
 

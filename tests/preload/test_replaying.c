@@ -122,6 +122,27 @@ PAGING_CASE(evictions_without_a_copy_keep_the_laws_and_are_predicted)
     assert_int_equal(output_number("/predictions/0/whole/unchanged_bytes"), 0);
 }
 
+PAGING_CASE(writing_ahead_keeps_the_laws_and_is_reported)
+{
+    char trace[PATH_MAX];
+
+    run_right(child, STRINGS("ahead", "reads_last", "8"), STRINGS(FULL));
+
+    uint64_t ahead = child_log_number(child, "/tiers/host/written_ahead/bytes");
+    uint64_t loaded = child_moved(child, NULL, "hbm");
+    struct ts_findings findings = judge(keep_trace(child, trace));
+
+    assert_int_equal(findings.law[0].verdict, TS_LAW_HOLDS);
+    assert_int_equal(findings.law[3].verdict, TS_LAW_HOLDS);
+    assert_int_equal(findings.loaded_bytes, loaded);
+
+    ask(child, STRINGS("tiershim", "report", "--json", trace));
+    output_parse(child);
+    assert_int_equal(output_number("/tiers/host/written_ahead/bytes"), ahead);
+    ask(child, STRINGS("tiershim", "report", trace));
+    child_assert_contains(child, child->out, "of the moves to host was written ahead");
+}
+
 /* Leaves it as the child's policy. */
 static void take_suggestion(struct child *child, const char *line)
 {
@@ -162,6 +183,7 @@ int main(void)
         PAGING_TEST(real_runs_keep_the_laws_and_can_be_replayed),
         PAGING_TEST(a_job_that_fitted_predicts_its_traffic_under_a_limit),
         PAGING_TEST(evictions_without_a_copy_keep_the_laws_and_are_predicted),
+        PAGING_TEST(writing_ahead_keeps_the_laws_and_is_reported),
         PAGING_TEST(a_suggested_rule_lets_the_rest_fit),
         PAGING_TEST(a_program_without_tensors_is_told_to_page),
     };

@@ -418,6 +418,32 @@ static void mistaken_advice_costs_a_bounded_time(void **state)
     replay_free(replay);
 }
 
+static void a_unit_that_is_being_written_ahead_is_waited_for(void **state)
+{
+    struct replay *replay = job(32, 40);
+    struct ts_planner *planner = &replay->planner;
+    struct ts_queues *queues = &planner->ledger.queues;
+
+    (void)state;
+    for (unsigned round = 0; round < 4; round++)
+        sweep(replay, 0, 40);
+
+    struct ts_unit *unit = ts_queue_first(queues, TS_QUEUE_IDLE);
+
+    assert_non_null(unit);
+    ts_ahead_answer(queues, unit, true);
+    ts_ledger_place(&planner->ledger, unit, TS_IN_HBM, true);
+    planner->claimed = ts_planner_capacity(planner) - queues->fixed_bytes;
+    assert_int_equal(ts_plan(planner), 0);
+    assert_null(ts_plan_next_eviction(planner));
+
+    ts_ledger_place(&planner->ledger, unit, TS_IN_HBM, false);
+    assert_int_equal(ts_plan(planner), 0);
+    assert_true(unit->leaving);
+    assert_non_null(ts_plan_next_eviction(planner));
+    replay_free(replay);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -436,6 +462,7 @@ int main(void)
         cmocka_unit_test(a_use_a_birth_and_a_withdrawal_each_end_advice),
         cmocka_unit_test(advice_loads_in_time_what_has_no_rhythm),
         cmocka_unit_test(mistaken_advice_costs_a_bounded_time),
+        cmocka_unit_test(a_unit_that_is_being_written_ahead_is_waited_for),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -94,7 +94,7 @@ static bool await_field(const char *pointer, const char *expected)
 struct contents {
     enum ts_read_result result;
     enum ts_trace_end end;
-    size_t count[TS_RECORD_UNCHANGED + 1], total;
+    size_t count[TS_RECORD_STAYED + 1], total;
 };
 
 static struct contents read_trace(void)

@@ -366,6 +366,65 @@ static void a_program_that_waits_for_mappings_works_beside_the_evictions(void **
     assert_in_range(prediction.step.of[TS_ELAPSED], TS_MS(150), TS_MS(195));
 }
 
+/* One piece is on record as written ahead, and as leaving with or without another copy. */
+static void record_write_ahead(bool is_spared)
+{
+    struct ts_span piece = {SLOT(0), TS_MIB(32)};
+
+    RECORD(TS_RECORD_MOVE, .span = piece, .from = TS_TIER_HBM, .to = TS_TIER_HOST);
+    RECORD(TS_RECORD_STAYED, .span = piece, .tier = TS_TIER_HOST);
+    if (is_spared)
+        RECORD(TS_RECORD_UNCHANGED, .span = piece, .tier = TS_TIER_HOST);
+    else
+        RECORD(TS_RECORD_MOVE, .span = piece, .from = TS_TIER_HBM, .to = TS_TIER_HOST);
+}
+
+/* The activations take the room of all state, which the optimizer passes over twice. */
+static void train_with_two_passes(const struct child *child, unsigned spared, unsigned in_vain)
+{
+    start(TS_TRACE_FULL, "");
+    make_tensors(0, 2 * STATES, 0);
+    for (unsigned i = 0; i < spared + in_vain; i++)
+        record_write_ahead(i < spared);
+    for (unsigned slot = STATES; slot < 2 * STATES; slot++)
+        report_tensor(slot, -(int64_t)TS_MIB(32));
+    for (unsigned step = 0; step < 12; step++) {
+        for (unsigned slot = STATES; slot < 2 * STATES; slot++) {
+            report_tensor(slot, TS_MIB(32));
+            launch(slot, TS_US(10));
+        }
+        for (unsigned slot = 2 * STATES; slot-- > STATES;) {
+            launch(slot, TS_US(10));
+            report_tensor(slot, -(int64_t)TS_MIB(32));
+        }
+        loop(1, STATES, TS_US(10));
+        loop(1, STATES / 2, TS_US(10));
+    }
+    finish_and_read(child);
+}
+
+static void writing_ahead_pays_if_the_last_use_reads_and_else_costs_little(void **state)
+{
+    struct ts_scenario without = scenario_of((STATES + 30) * TS_MIB(32), 54 * GB_PER_S);
+    struct ts_scenario with = without;
+
+    with.skips_unchanged = true;
+    train_with_two_passes(*state, 1, 0);
+
+    struct ts_figures plain = predict(without).step, ahead = predict(with).step;
+
+    assert_int_equal(plain.of[TS_UNCHANGED], 0);
+    assert_in_range(ahead.of[TS_ELAPSED], plain.of[TS_ELAPSED] / 2,
+                    plain.of[TS_ELAPSED] * 95 / 100);
+    assert_near(ahead.of[TS_EVICTED], plain.of[TS_EVICTED], 2);
+
+    train_with_two_passes(*state, 1, 2);
+    ahead = predict(with).step;
+    assert_int_equal(ahead.of[TS_UNCHANGED], 0);
+    assert_in_range(ahead.of[TS_EVICTED], plain.of[TS_EVICTED] + 1,
+                    plain.of[TS_EVICTED] * 103 / 100);
+}
+
 static void random_event(unsigned *seed, uint64_t *sizes, bool *lives, unsigned slots)
 {
     unsigned slot = (unsigned)rand_r(seed) % slots, choice = (unsigned)rand_r(seed) % 32;
@@ -687,6 +746,7 @@ int main(void)
         cmocka_unit_test(the_link_is_measured_alone_and_both_ways),
         PAGING_TEST(a_loop_is_bound_by_its_overflow_or_by_its_device),
         PAGING_TEST(a_program_that_waits_for_mappings_works_beside_the_evictions),
+        PAGING_TEST(writing_ahead_pays_if_the_last_use_reads_and_else_costs_little),
         PAGING_TEST(random_jobs_end_and_keep_the_laws),
         PAGING_TEST(a_trace_that_is_cut_or_damaged_anywhere_is_survived),
         cmocka_unit_test(llama_is_predicted_near_its_bound),

@@ -385,6 +385,16 @@ static void an_eviction_without_a_copy_counts_as_any_other(void **state)
     assert_int_equal(ts_laws_judge(NULL, &totals).law[3].verdict, TS_LAW_HOLDS_IN_PART);
 }
 
+static void a_piece_that_stays_is_in_hbm_without_a_load(void **state)
+{
+    (void)state;
+    records[LOAD_A] = (struct ts_trace_record){TS_RECORD_STAYED, .span = A, .tier = TS_TIER_HOST};
+    assert_verdicts(judge(NULL), "H-HH");
+    assert_int_equal(judge(NULL).loaded_bytes, 0);
+    records[LOAD_A].tier = TS_TIER_CXL;
+    assert_verdicts(judge(NULL), "H-HB");
+}
+
 /* A free is recorded first, and then waits for the block's moves. */
 static void a_move_may_end_after_its_block_was_freed(void **state)
 {
@@ -464,6 +474,7 @@ int main(void)
         CHECKER_TEST(a_needless_eviction_breaks_the_second_law),
         CHECKER_TEST(lost_and_invented_bytes_break_the_fourth_law),
         CHECKER_TEST(an_eviction_without_a_copy_counts_as_any_other),
+        CHECKER_TEST(a_piece_that_stays_is_in_hbm_without_a_load),
         CHECKER_TEST(a_move_may_end_after_its_block_was_freed),
         CHECKER_TEST(an_allocation_may_fail_after_it_was_mapped_in_place),
         CHECKER_TEST(a_lesser_log_says_what_it_cannot_show),
