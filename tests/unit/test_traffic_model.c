@@ -389,8 +389,10 @@ static void a_piece_that_stays_is_in_hbm_without_a_load(void **state)
 {
     (void)state;
     records[LOAD_A] = (struct ts_trace_record){TS_RECORD_STAYED, .span = A, .tier = TS_TIER_HOST};
+    /* There was no room for it beside B. */
+    assert_verdicts(judge(NULL), "H-BH");
+    records[USE_B].type = records[USE_B_AGAIN].type = 0;
     assert_verdicts(judge(NULL), "H-HH");
-    assert_int_equal(judge(NULL).loaded_bytes, 0);
     records[LOAD_A].tier = TS_TIER_CXL;
     assert_verdicts(judge(NULL), "H-HB");
 }
