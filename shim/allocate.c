@@ -130,6 +130,18 @@ static enum ts_status wait_for_users(struct ts_device *device, void *context)
     return ts_wait_for_context(device, context);
 }
 
+static void retire(struct ts_block *block)
+{
+    struct ts_device *device = block->device;
+    bool counts = block->kind == TS_BLOCK_VENDOR && block->route != TS_ROUTE_MANAGED &&
+                  block->route != TS_ROUTE_STREAM_ORDERED;
+    uint64_t bytes = block->span.bytes;
+
+    ts_block_retire(block);
+    if (counts)
+        ts_room_hold_until_freed(device, bytes);
+}
+
 enum ts_status ts_free_on(const struct ts_vendor *vendor, void *stream, uint64_t address)
 {
     ts_lock();
@@ -154,7 +166,7 @@ enum ts_status ts_free(const struct ts_vendor *vendor, uint64_t address)
         block = allocation_at(vendor, address);
     }
     if (block && (status == TS_OK || status == TS_PASS))
-        ts_block_retire(block);
+        retire(block);
     else if (status == TS_PASS && ts_registry_find_of(vendor, address) && ts_pool_free(address))
         status = TS_OK;
     ts_unlock();

@@ -42,6 +42,7 @@ struct ts_device {
 
     /* HBM. */
     uint64_t frame_bytes;        /* what we hold of it */
+    uint64_t coming_bytes;       /* of a frame that the device's driver is making */
     uint64_t vendor_bytes;       /* the vendor's allocations that count toward the limit */
     uint64_t tensor_block_bytes; /* the blocks that have tensors, ours and the vendor's */
     uint64_t ceiling;            /* frame_bytes plus the driver's free memory, when last measured */

@@ -59,6 +59,7 @@ static enum ts_status create_in_hbm(struct ts_device *device, uint64_t bytes, ui
     unsigned lanes = busy_lanes(device);
     uint64_t ready = ts_scrubbing_ends(&device->scrubbing, lanes), began;
 
+    device->coming_bytes = bytes;
     while ((began = ts_now()) < ready)
         ts_wait(&device->changed, &ts_process.lock, ready - began);
     ts_unlock();
@@ -67,6 +68,7 @@ static enum ts_status create_in_hbm(struct ts_device *device, uint64_t bytes, ui
     uint64_t took = ts_now() - began;
 
     ts_lock();
+    device->coming_bytes = 0;
     ts_scrubbing_note(&device->scrubbing, lanes, began, took);
     return status;
 }

@@ -34,6 +34,12 @@ static void set_promise(struct ts_device *device, uint64_t of_limit, uint64_t of
     }
 }
 
+void ts_room_hold_until_freed(struct ts_device *device, uint64_t bytes)
+{
+    if (device->limit != UINT64_MAX)
+        set_promise(device, bytes, 0);
+}
+
 void ts_room_end_promise_locked(void)
 {
     set_promise(NULL, 0, 0);
@@ -52,7 +58,7 @@ static bool is_within_capacity(void *argument)
 {
     const struct ts_device *device = argument;
 
-    return device->frame_bytes <= device->planner.capacity;
+    return device->frame_bytes + device->coming_bytes <= device->planner.capacity;
 }
 
 /* Settled: all that can be paged out has been chosen, and it will not be enough. */

@@ -10,6 +10,9 @@
  * now. Unlocks. */
 enum ts_status ts_room_for_vendor(struct ts_device *device, uint64_t bytes, bool for_certain);
 
+/* Keeps the room of an allocation that the vendor has yet to free clear, until the hook ends. */
+void ts_room_hold_until_freed(struct ts_device *device, uint64_t bytes);
+
 /* Ends what was kept clear for this thread's hook, if anything. Call without the lock. */
 void ts_room_end_promise(void);
 /* The same, with it. */

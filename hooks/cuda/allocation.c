@@ -133,20 +133,16 @@ TS_CUDA_HOOK(cuMemAllocManaged, (CUdeviceptr * address, size_t bytes, unsigned f
 }
 
 /* Needs no context: memory of ours must never reach the driver's free. */
-static enum ts_status free_if_ours(CUdeviceptr address)
-{
-    if (!address || !ts_enter_if_started())
-        return TS_PASS;
-    enum ts_status status = ts_free(&ts_cuda_vendor, address);
-    ts_leave();
-    return status;
-}
-
 TS_CUDA_HOOK(cuMemFree_v2, (CUdeviceptr address), (address))
 {
-    enum ts_status status = free_if_ours(address);
+    if (!address || !ts_enter_if_started())
+        return real(address);
 
-    return status == TS_PASS ? real(address) : ts_cuda_result(status);
+    enum ts_status status = ts_free(&ts_cuda_vendor, address);
+    CUresult result = status == TS_PASS ? real(address) : ts_cuda_result(status);
+
+    ts_leave();
+    return result;
 }
 
 /* Either pointer may be NULL. The driver is asked for both figures, as the shim needs both. */

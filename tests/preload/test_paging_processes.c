@@ -190,6 +190,15 @@ PAGING_CASE(no_message_goes_into_a_file_that_took_the_number_of_stderr)
     run_spilling(child, PROCESSES("stderr_never_open"));
 }
 
+PAGING_CASE(the_limit_counts_memory_that_the_driver_is_still_making_or_freeing)
+{
+    for (const char *const *name = STRINGS("slow_free", "slow_frame"); *name; name++) {
+        run_right(child, UNWINDING(*name),
+                  STRINGS("TIERSHIM_HBM_LIMIT=32M", "TSEMU_SCRUB_US=999999"));
+        assert_in_range(child_emulator_figure(child, "peak_hbm_bytes"), 1, TS_MIB(32));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -211,6 +220,7 @@ int main(void)
         PAGING_TEST(a_file_size_limit_raises_no_signal),
         PAGING_TEST(nor_does_a_broken_pipe_on_stderr),
         PAGING_TEST(no_message_goes_into_a_file_that_took_the_number_of_stderr),
+        PAGING_TEST(the_limit_counts_memory_that_the_driver_is_still_making_or_freeing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

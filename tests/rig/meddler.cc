@@ -83,6 +83,11 @@ MEDDLER int cuMemAlloc_v2(unsigned long long *address, size_t bytes)
     return forward(__func__, address, bytes);
 }
 
+MEDDLER int cuMemFree_v2(unsigned long long address)
+{
+    return forward(__func__, address);
+}
+
 MEDDLER int cuDevicePrimaryCtxRetain(void **context, int device)
 {
     return forward(__func__, context, device);

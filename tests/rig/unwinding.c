@@ -1,4 +1,5 @@
-/* Scenarios: calls that never return to their hook, and calls after tiershim's end. */
+/* Scenarios: calls that are slow to return to their hook or never do, and calls after tiershim's
+ * end. */
 #include "tests/programs/common/job.h"
 #include "tests/rig/meddler.h"
 
@@ -225,11 +226,48 @@ static void dead_while_idle(void)
     printf("allocation: %d\n", cuMemAlloc_v2(&address, JOB_TENSOR_BYTES));
 }
 
+/* ---- Calls that are under way while another thread takes the rest of a limit of 32 MiB ---- */
+
+static void take_the_limit(void *unused)
+{
+    (void)unused;
+    read_back(filled_block(32 * MIB));
+}
+
+static void have_the_limit_taken(void)
+{
+    thread_join(thread_start(take_the_limit, NULL));
+}
+
+static void slow_free(void)
+{
+    CUdeviceptr address;
+
+    CHECK(cuMemAlloc_v2(&address, 2 * MIB));
+    meddle(have_the_limit_taken, false);
+    CHECK(cuMemFree_v2(address));
+}
+
+/* For TSEMU_SCRUB_US, under which the frame takes 150 ms. */
+static void slow_frame(void)
+{
+    CUdeviceptr address;
+
+    CHECK(cuMemFree_v2(filled_block(4 * MIB).address));
+
+    pthread_t thread = thread_start(take_the_limit, NULL);
+
+    usleep(50000);
+    CHECK(cuMemAlloc_v2(&address, 2 * MIB));
+    thread_join(thread);
+}
+
 int main(int argc, char **argv)
 {
-    const struct scenario scenarios[] = {SCENARIO(unwinding), SCENARIO(cancellation),
+    const struct scenario scenarios[] = {SCENARIO(unwinding),       SCENARIO(cancellation),
                                          SCENARIO(late_destructor), SCENARIO(dead_driver),
-                                         SCENARIO(dead_while_idle)};
+                                         SCENARIO(dead_while_idle), SCENARIO(slow_free),
+                                         SCENARIO(slow_frame)};
 
     return scenario_main(argc, argv, scenarios, COUNT(scenarios));
 }

@@ -19,5 +19,7 @@ void emu_scrub_wait(void)
     if (emu_now_ns() >= scrubbed_at)
         return;
     emu_figures.scrub_stalls++;
+    emu_unlock();
     usleep(STALL_US);
+    emu_lock();
 }

@@ -3,7 +3,7 @@
 #define TS_TESTS_EMU_CORE_SCRUB_H
 
 void emu_scrub_begin(void);
-/* Stalls, with the lock held, within TSEMU_SCRUB_US of that. */
+/* Waits, if it is within TSEMU_SCRUB_US of that. */
 void emu_scrub_wait(void);
 
 #endif
