@@ -201,18 +201,24 @@ static struct piece *piece_of(struct ts_laws *laws, struct ts_span span)
 }
 
 /* A free is recorded before the block's last moves end. */
-static void see_move(struct ts_laws *laws, const struct ts_trace_record *record)
+static void change_tier(struct ts_laws *laws, const struct ts_trace_record *record,
+                        enum ts_tier from, enum ts_tier to)
 {
     struct piece *piece = piece_of(laws, record->span);
     bool is_unattached = !ts_spans_at(&laws->blocks, record->span.address);
 
-    laws->devices[record->device].has_spilled |= record->from == TS_TIER_HBM;
-    laws->loaded += record->to == TS_TIER_HBM ? record->span.bytes : 0;
     if (!piece)
         return;
-    if (piece->tier != record->from && !is_unattached)
-        note_breach(&laws->absent_piece, record, record->span, record->from);
-    change_piece(laws, piece, (struct piece){.tier = record->to, .is_unattached = is_unattached});
+    if (piece->tier != from && !is_unattached)
+        note_breach(&laws->absent_piece, record, record->span, from);
+    change_piece(laws, piece, (struct piece){.tier = to, .is_unattached = is_unattached});
+}
+
+static void see_move(struct ts_laws *laws, const struct ts_trace_record *record)
+{
+    laws->devices[record->device].has_spilled |= record->from == TS_TIER_HBM;
+    laws->loaded += record->to == TS_TIER_HBM ? record->span.bytes : 0;
+    change_tier(laws, record, record->from, record->to);
 }
 
 /* Nothing crosses the link, but the piece enters the tier as by any eviction. */
@@ -223,18 +229,6 @@ static void see_unchanged(struct ts_laws *laws, const struct ts_trace_record *re
     move.from = TS_TIER_HBM;
     move.to = record->tier;
     see_move(laws, &move);
-}
-
-/* Its copy in the tier counts as free room from here on. */
-static void see_stay(struct ts_laws *laws, const struct ts_trace_record *record)
-{
-    struct piece *piece = piece_of(laws, record->span);
-
-    if (!piece)
-        return;
-    if (piece->tier != record->tier && ts_spans_at(&laws->blocks, record->span.address))
-        note_breach(&laws->absent_piece, record, record->span, record->tier);
-    change_piece(laws, piece, (struct piece){.tier = TS_TIER_HBM});
 }
 
 /* A new block is mapped before it is recorded, and never recorded if that fails. */
@@ -431,7 +425,7 @@ static void see_on_paged_device(struct ts_laws *laws, const struct ts_trace_reco
     case TS_RECORD_UNCHANGED:
         return see_unchanged(laws, record);
     case TS_RECORD_STAYED:
-        return see_stay(laws, record);
+        return change_tier(laws, record, record->tier, TS_TIER_HBM);
     case TS_RECORD_DROP:
         return see_drop(laws, record);
     case TS_RECORD_IN_PLACE:
