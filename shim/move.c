@@ -96,10 +96,11 @@ static void arrive(struct ts_device *device, struct ts_piece *piece)
         go_back(device, piece, TS_PIECE_FILLED);
         return;
     }
-    if (!source && to == TS_TIER_HBM)
+    if (!source && to == TS_TIER_HBM) {
         piece->origin = piece->slots.store;
-    if (!source && to == TS_TIER_HBM && piece->slots.has_digest)
-        ts_copy_keep(&piece->copy, &piece->slots, false);
+        if (piece->slots.has_digest)
+            ts_copy_keep(&piece->copy, &piece->slots, false);
+    }
     settle(device, piece);
 }
 

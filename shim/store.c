@@ -141,7 +141,7 @@ void ts_store_allocate(struct ts_store *store, uint64_t bytes, unsigned term,
     slots->term = term;
     slots->has_digest = false;
     slots->count = (uint32_t)(ts_round_up(bytes, TS_GRANULE_BYTES) / TS_GRANULE_BYTES);
-    while (store->free_bytes - store->copy_bytes < slots->count * TS_GRANULE_BYTES)
+    while (!ts_store_can_spare(store, slots->count * TS_GRANULE_BYTES))
         ts_copy_give_up(store->copies);
     take(store, store->slab_count * cells_per_slab(store), slots->granule, slots->count);
     account(slots, 1);
