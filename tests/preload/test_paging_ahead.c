@@ -6,11 +6,7 @@
 
 static uint64_t pieces(struct child *child, const char *tier, const char *figure)
 {
-    struct json_object *calls;
-
-    if (json_pointer_getf(child_log(child), &calls, "/tiers/%s/%s/calls", tier, figure) != 0)
-        return 0;
-    return json_object_get_uint64(calls);
+    return child_tier_tally(child, tier, figure, "calls");
 }
 
 static void assert_written_ahead(struct child *child, const char *tier)

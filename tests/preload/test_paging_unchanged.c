@@ -11,11 +11,7 @@
 
 static uint64_t spared(struct child *child, const char *tier)
 {
-    struct json_object *bytes;
-
-    if (json_pointer_getf(child_log(child), &bytes, "/tiers/%s/unchanged/bytes", tier) != 0)
-        return 0;
-    return json_object_get_uint64(bytes);
+    return child_tier_tally(child, tier, "unchanged", "bytes");
 }
 
 /* A check that is late is given up, and a busy machine can make any of them late. So no case

@@ -432,6 +432,16 @@ uint64_t child_tier_allocations(struct child *child, const char *tier)
     return tier_figure(child, tier, "/allocations");
 }
 
+uint64_t child_tier_tally(struct child *child, const char *tier, const char *tally,
+                          const char *unit)
+{
+    struct json_object *number;
+
+    if (json_pointer_getf(child_log(child), &number, "/tiers/%s/%s/%s", tier, tally, unit) != 0)
+        return 0;
+    return json_object_get_uint64(number);
+}
+
 static struct json_object *read_emulator_report(const struct child *child)
 {
     char path[PATH_MAX];

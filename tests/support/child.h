@@ -92,6 +92,9 @@ uint64_t child_copied(struct child *child, const char *from, const char *to);
 /* Both are 0 for a tier that the log does not mention. */
 uint64_t child_tier_peak(struct child *child, const char *tier);
 uint64_t child_tier_allocations(struct child *child, const char *tier);
+/* A tier's "calls" or "bytes" of something that the log leaves out if there was none. */
+uint64_t child_tier_tally(struct child *child, const char *tier, const char *tally,
+                          const char *unit);
 
 /* A figure from the emulated driver's exit report (tests/emu/README.md), which must exist. */
 uint64_t child_emulator_figure(const struct child *child, const char *name);
