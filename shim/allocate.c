@@ -133,8 +133,7 @@ static enum ts_status wait_for_users(struct ts_device *device, void *context)
 static void retire(struct ts_block *block)
 {
     struct ts_device *device = block->device;
-    bool counts = block->kind == TS_BLOCK_VENDOR && block->route != TS_ROUTE_MANAGED &&
-                  block->route != TS_ROUTE_STREAM_ORDERED;
+    bool counts = block->kind == TS_BLOCK_VENDOR && ts_device_limit_covers(device, block->route);
     uint64_t bytes = block->span.bytes;
 
     ts_block_retire(block);

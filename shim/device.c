@@ -115,12 +115,17 @@ void ts_device_measure(struct ts_device *device)
     ts_device_update_capacity(device);
 }
 
+/* The vendor's pools and managed memory take theirs at other times, which only the next measurement
+ * shows. A device that is not paged is never measured. */
+bool ts_device_limit_covers(const struct ts_device *device, enum ts_route route)
+{
+    return route == TS_ROUTE_STREAM_ORDERED ? !device->facts.can_remap : route != TS_ROUTE_MANAGED;
+}
+
 void ts_device_count_vendor(struct ts_device *device, enum ts_route route, int64_t bytes)
 {
     ts_record_held(TS_TIER_HBM, bytes);
-    /* The vendor's pools and managed memory take theirs at other times, which only the next
-     * measurement shows. A device that is not paged is never measured. */
-    if ((route == TS_ROUTE_STREAM_ORDERED && device->facts.can_remap) || route == TS_ROUTE_MANAGED)
+    if (!ts_device_limit_covers(device, route))
         return;
     device->vendor_bytes += (uint64_t)bytes;
     if (bytes > 0)

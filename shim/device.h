@@ -131,6 +131,8 @@ void ts_device_measure(struct ts_device *device);
 /* Call after changing anything that the capacity depends on. */
 void ts_device_update_capacity(struct ts_device *device);
 
+/* Whether the vendor's allocations by `route` count toward the limit. */
+bool ts_device_limit_covers(const struct ts_device *device, enum ts_route route);
 /* An allocation of the vendor's was made (bytes > 0) or freed. */
 void ts_device_count_vendor(struct ts_device *device, enum ts_route route, int64_t bytes);
 

@@ -51,13 +51,18 @@ struct ts_handle *ts_handle_take_at(uint64_t address, struct ts_block **mapping)
     return NULL;
 }
 
+static bool is_held(const struct ts_handle *handle)
+{
+    return handle->references || handle->mappings;
+}
+
 void ts_handle_put(struct ts_handle *handle)
 {
     struct ts_block *block = handle->block;
 
     handle->is_busy = false;
     pthread_cond_broadcast(&put_back);
-    if (handle->references || handle->mappings)
+    if (is_held(handle))
         return;
     if (find(handle->key) == handle)
         HASH_DEL(handles, handle);
@@ -180,6 +185,18 @@ enum ts_status ts_handle_create(const struct ts_origin *origin, const struct ts_
     return status;
 }
 
+/* The vendor frees its own memory only after we have forgotten it. Unlocks. */
+static void put_released(struct ts_handle *handle)
+{
+    struct ts_device *device = handle->block->device;
+    uint64_t bytes = handle->block->span.bytes;
+    bool vendor_frees = handle->block->kind == TS_BLOCK_VENDOR && !is_held(handle);
+
+    ts_handle_put(handle);
+    if (vendor_frees)
+        ts_room_hold_until_freed(device, bytes);
+}
+
 enum ts_status ts_handle_release(uint64_t key)
 {
     ts_lock();
@@ -188,7 +205,7 @@ enum ts_status ts_handle_release(uint64_t key)
 
     if (handle) {
         handle->references -= was_referenced;
-        ts_handle_put(handle);
+        put_released(handle);
     }
     ts_unlock();
     if (!ts_handle_is_ours(key))

@@ -126,9 +126,14 @@ TS_CUDA_HOOK(cuMemCreate,
 
 TS_CUDA_HOOK(cuMemRelease, (CUmemGenericAllocationHandle handle), (handle))
 {
-    enum ts_status status = ASK(ts_handle_release(handle), TS_PASS);
+    if (!ts_enter_if_started())
+        return real(handle);
 
-    return status == TS_PASS ? real(handle) : result_of(status);
+    enum ts_status status = ts_handle_release(handle);
+    CUresult result = status == TS_PASS ? real(handle) : result_of(status);
+
+    ts_leave();
+    return result;
 }
 
 TS_CUDA_HOOK(cuMemRetainAllocationHandle, (CUmemGenericAllocationHandle * handle, void *address),

@@ -192,7 +192,8 @@ PAGING_CASE(no_message_goes_into_a_file_that_took_the_number_of_stderr)
 
 PAGING_CASE(the_limit_counts_memory_that_the_driver_is_still_making_or_freeing)
 {
-    for (const char *const *name = STRINGS("slow_free", "slow_frame"); *name; name++) {
+    for (const char *const *name = STRINGS("slow_free", "slow_release", "slow_frame"); *name;
+         name++) {
         run_right(child, UNWINDING(*name),
                   STRINGS("TIERSHIM_HBM_LIMIT=32M", "TSEMU_SCRUB_US=999999"));
         assert_in_range(child_emulator_figure(child, "peak_hbm_bytes"), 1, TS_MIB(32));

@@ -88,6 +88,11 @@ MEDDLER int cuMemFree_v2(unsigned long long address)
     return forward(__func__, address);
 }
 
+MEDDLER int cuMemRelease(unsigned long long handle)
+{
+    return forward(__func__, handle);
+}
+
 MEDDLER int cuDevicePrimaryCtxRetain(void **context, int device)
 {
     return forward(__func__, context, device);

@@ -7,8 +7,8 @@
 
 #define MEDDLER __attribute__((visibility("default")))
 
-/* This thread's next launch, download, allocation, free or retain runs `instead`, before the
- * driver's function or after it. */
+/* This thread's next launch, download, allocation, free, release or retain runs `instead`, before
+ * the driver's function or after it. */
 MEDDLER void meddle(void (*instead)(void), bool after);
 MEDDLER void meddler_throw(void);
 /* Whether `function` threw. */

@@ -248,6 +248,17 @@ static void slow_free(void)
     CHECK(cuMemFree_v2(address));
 }
 
+static void slow_release(void)
+{
+    const CUmemAllocationProp device = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                        .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+    CUmemGenericAllocationHandle handle;
+
+    CHECK(cuMemCreate(&handle, 2 * MIB, &device, 0));
+    meddle(have_the_limit_taken, false);
+    CHECK(cuMemRelease(handle));
+}
+
 /* For TSEMU_SCRUB_US, under which the frame takes 150 ms. */
 static void slow_frame(void)
 {
@@ -267,7 +278,7 @@ int main(int argc, char **argv)
     const struct scenario scenarios[] = {SCENARIO(unwinding),       SCENARIO(cancellation),
                                          SCENARIO(late_destructor), SCENARIO(dead_driver),
                                          SCENARIO(dead_while_idle), SCENARIO(slow_free),
-                                         SCENARIO(slow_frame)};
+                                         SCENARIO(slow_release),    SCENARIO(slow_frame)};
 
     return scenario_main(argc, argv, scenarios, COUNT(scenarios));
 }
