@@ -38,20 +38,23 @@ static struct ts_digest_order next_order(uint64_t data, uint64_t parts)
 /* ---- The kernel ---- */
 
 /* Runs unlocked, as the next two do. */
-static bool register_parts(const struct ts_vendor *vendor, struct ts_checks *checks)
+static enum ts_status register_parts(const struct ts_vendor *vendor, struct ts_checks *checks)
 {
     void *memory =
         mmap(NULL, PARTS_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (memory == MAP_FAILED)
-        return false;
-    if (madvise(memory, PARTS_BYTES, MADV_DONTFORK) != 0 ||
-        vendor->host_register(memory, PARTS_BYTES, &checks->parts_address) != TS_OK) {
+        return TS_FULL;
+
+    enum ts_status status = madvise(memory, PARTS_BYTES, MADV_DONTFORK) == 0
+                                ? vendor->host_register(memory, PARTS_BYTES, &checks->parts_address)
+                                : TS_FULL;
+
+    if (status == TS_OK)
+        checks->parts = memory;
+    else
         munmap(memory, PARTS_BYTES);
-        return false;
-    }
-    checks->parts = memory;
-    return true;
+    return status;
 }
 
 /* A kernel's first launch may wait for all others too, so it is made now. It also shows that the
@@ -80,19 +83,22 @@ static bool load(const struct ts_device *device, struct ts_checks *checks,
                  struct ts_digest_order *order)
 {
     const struct ts_vendor *vendor = device->vendor;
+    enum ts_status status = vendor->digest_open(&checks->kernel, &checks->stream);
     const char *problem;
 
-    if (vendor->digest_open(&checks->kernel, &checks->stream) != TS_OK)
+    if (status != TS_OK)
         problem = vendor->last_error();
-    else if (!register_parts(vendor, checks))
+    else if ((status = register_parts(vendor, checks)) != TS_OK)
         problem = "no memory for the results";
     else if (!computes_the_digest(vendor, checks, order))
         problem = "its trial run failed";
     else
         return true;
-    ts_warn("device %d cannot run the kernel that finds unchanged memory (%s), so every eviction "
-            "is a copy",
-            device->ordinal, problem);
+    /* A fault before the trial is the program's, and has its own message. */
+    if (status != TS_FAULT)
+        ts_warn("device %d cannot run the kernel that finds unchanged memory (%s), so every "
+                "eviction is a copy",
+                device->ordinal, problem);
     return false;
 }
 

@@ -74,17 +74,26 @@ static void release(const struct ts_vendor *vendor, const struct ts_pinned *pinn
     madvise(pinned->memory, pinned->bytes, MADV_DONTNEED);
 }
 
+/* After a fault the driver refuses everything, and pinning is not the problem. */
+static void warn_of_refusal(const struct ts_vendor *vendor, const struct ts_pinned *pinned,
+                            const char *action, enum ts_status status)
+{
+    if (status != TS_FAULT)
+        ts_warn_once("cannot pin %s more of %s memory: the %s driver refused to %s it (%s)",
+                     ts_size_text(pinned->bytes).text, ts_tier_name(pinned->tier), vendor->name,
+                     action, vendor->last_error());
+}
+
 /* Gives the memory back if it fails. */
 static bool register_pieces(const struct ts_vendor *vendor, struct ts_pinned *pinned)
 {
     for (uint64_t offset = 0, address; offset < pinned->bytes; offset += TS_REGISTRATION_BYTES) {
         uint64_t bytes = ts_min(TS_REGISTRATION_BYTES, pinned->bytes - offset);
+        enum ts_status status =
+            vendor->host_register((char *)pinned->memory + offset, bytes, &address);
 
-        if (vendor->host_register((char *)pinned->memory + offset, bytes, &address) != TS_OK) {
-            ts_warn_once(
-                "cannot pin %s more of %s memory: the %s driver refused to register it (%s)",
-                ts_size_text(pinned->bytes).text, ts_tier_name(pinned->tier), vendor->name,
-                vendor->last_error());
+        if (status != TS_OK) {
+            warn_of_refusal(vendor, pinned, "register", status);
             release(vendor, pinned, offset);
             return false;
         }
@@ -102,14 +111,13 @@ static bool register_pieces(const struct ts_vendor *vendor, struct ts_pinned *pi
 
 static void ask_vendor(const struct ts_vendor *vendor, struct ts_pinned *pinned)
 {
-    pinned->is_vendors =
-        vendor->host_allocate(pinned->bytes, &pinned->memory, &pinned->address) == TS_OK;
+    enum ts_status status = vendor->host_allocate(pinned->bytes, &pinned->memory, &pinned->address);
+
+    pinned->is_vendors = status == TS_OK;
     if (pinned->is_vendors)
         return;
     pinned->memory = NULL;
-    ts_warn_once("cannot pin %s more of %s memory: the %s driver refused to allocate it (%s)",
-                 ts_size_text(pinned->bytes).text, ts_tier_name(pinned->tier), vendor->name,
-                 vendor->last_error());
+    warn_of_refusal(vendor, pinned, "allocate", status);
 }
 
 static bool pin_in_host(const struct ts_vendor *vendor, int numa_node, struct ts_pinned *pinned)

@@ -80,6 +80,20 @@ PAGING_CASE(a_kernel_that_cannot_be_loaded_or_fails_its_trial_is_not_used)
     assert_int_equal(spared(child, "host"), 0);
 }
 
+/* The mover can be the first to hear of a program's fault, as it loads the kernel or pins memory
+ * for a slab or for the kernel's results. */
+PAGING_CASE(a_fault_is_not_blamed_on_the_kernel_or_on_pinning)
+{
+    for (const char *const *fault = STRINGS("TSEMU_FAIL=cuStreamCreateWithPriority:1-:700",
+                                            "TSEMU_FAIL=cuMemHostRegister_v2:1:700",
+                                            "TSEMU_FAIL=cuMemHostRegister_v2:2:700",
+                                            "TSEMU_FAIL=cuMemHostRegister_v2:3:700");
+         *fault; fault++) {
+        run_right(child, UNCHANGED("reading", "8"), STRINGS(SMALL, *fault));
+        assert_said(child, "cannot", 0);
+    }
+}
+
 PAGING_CASE(a_kernel_that_gives_no_whole_answer_in_time_means_a_copy)
 {
     const char *const ailments[] = {"silent", "half_done", "late"};
@@ -109,6 +123,7 @@ int main(void)
         PAGING_TEST(a_change_of_one_byte_by_any_route_is_written_back),
         PAGING_TEST(kept_copies_give_way_to_new_tensors_and_to_the_limit),
         PAGING_TEST(a_kernel_that_cannot_be_loaded_or_fails_its_trial_is_not_used),
+        PAGING_TEST(a_fault_is_not_blamed_on_the_kernel_or_on_pinning),
         PAGING_TEST(a_kernel_that_gives_no_whole_answer_in_time_means_a_copy),
         PAGING_TEST(the_scenarios_show_a_lost_write),
     };
