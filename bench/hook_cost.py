@@ -2,8 +2,8 @@
 """Measures what tiershim's hooks cost a job that fits and is bound by its launches.
 
 Two processes differ by more than that cost. So one preloaded process switches the hooks off and on
-between units of work, which are short calls of `generate` or training steps, in the order ABBA.
-tiershim's own count of launches must show that the switch worked.
+between units of work, in the order ABBA: short calls of `generate`, forward passes on one token, or
+training steps. tiershim's own count of launches must show that the switch worked.
 
 The exit status says whether the measurement is valid, and not whether the cost is low.
 """
@@ -25,7 +25,7 @@ from hook_timing import END_MARK, ORDERS_VARIABLE, RESULT_FILE
 from json_file import Json, read_json, write_json
 from run import BUILD, HERE, environment_for
 
-JOBS = ("generate", "training")
+JOBS = ("generate", "token", "training")
 # The share of a unit's launches that may be on the wrong side of the switch.
 STRAY_SHARE = 0.01
 SETUP_SECONDS = 180

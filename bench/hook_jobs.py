@@ -12,8 +12,18 @@ import pytorch
 
 # Short, so that the machine's speed hardly changes within a pair.
 NEW_TOKENS = 4
+
+
+def one_token() -> pytorch.Step:
+    """The shortest unit, and so the one that a machine's changing speed disturbs least."""
+    model = pytorch.llama().bfloat16().eval()
+    tokens = pytorch.random_tokens()[:, :1].contiguous()
+    return torch.no_grad()(lambda: model(tokens).logits.argmax(-1))
+
+
 JOBS: dict[str, Callable[[], pytorch.Step]] = {
     "generate": lambda: partial(generate.sampler(), NEW_TOKENS),
+    "token": one_token,
     "training": lambda: pytorch.training_step(pytorch.llama()),
 }
 

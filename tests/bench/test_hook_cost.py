@@ -62,7 +62,7 @@ class Figures(unittest.TestCase):
 
 @unittest.skipUnless(has_pytorch(), f"{PYTHON} lacks torch or transformers; set TS_PYTHON")
 class OnTheCpu(unittest.TestCase):
-    def test_both_jobs_run_and_pytorchs_slot_is_found(self) -> None:
+    def test_all_jobs_run_and_pytorchs_slot_is_found(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder, "results.json")
             files = ["--logs", folder, "--output", str(output)]
@@ -70,4 +70,4 @@ class OnTheCpu(unittest.TestCase):
             ended = subprocess.run(command, capture_output=True, text=True)
             self.assertEqual(ended.returncode, 0, ended.stdout + ended.stderr)
             jobs = read_json(output)["jobs"]
-        self.assertEqual([job["slots"]["tensors"]["libc10_cuda.so"] for job in jobs], [1, 1])
+        self.assertEqual([job["slots"]["tensors"]["libc10_cuda.so"] for job in jobs], [1] * 3)
