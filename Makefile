@@ -10,7 +10,7 @@ WERROR   ?=
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
                                    -fno-omit-frame-pointer)
 TS_CPPFLAGS := -I. -D_GNU_SOURCE $(CPPFLAGS)
-TS_CFLAGS   := -std=gnu11 -Wall -Wextra $(WERROR) -fPIC -fvisibility=hidden -pthread \
+TS_CFLAGS   := -std=gnu11 -Wall -Wextra $(WERROR) -fPIC -fno-plt -fvisibility=hidden -pthread \
                $(SANITIZE_FLAGS) $(CFLAGS)
 TS_LDFLAGS  := -pthread $(SANITIZE_FLAGS) $(LDFLAGS)
 INIH        := -l:libinih.a

@@ -15,7 +15,7 @@
 #define TS_AS_HOOK(caller, forward, body) \
     ({                                    \
         __typeof__(forward) answer_;      \
-        if (ts_inside_hook) {             \
+        if (TS_RARELY(ts_inside_hook)) {  \
             ts_nested_hooks++;            \
             TS_WATCH_FOR_UNWINDING();     \
             answer_ = (forward);          \

@@ -5,6 +5,8 @@
 #ifndef TS_HOOKS_SYMBOL_H
 #define TS_HOOKS_SYMBOL_H
 
+#include "shim/hot.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -104,7 +106,7 @@ static inline void *ts_symbol_exported(const struct ts_symbol *symbol)
 /* Where a hook called from `caller` forwards to, or NULL if the function exists nowhere else. */
 static inline void *ts_symbol_target(struct ts_symbol *symbol, const void *caller)
 {
-    if (!atomic_load_explicit(&symbol->library->handle, memory_order_acquire) &&
+    if (TS_RARELY(!atomic_load_explicit(&symbol->library->handle, memory_order_acquire)) &&
         !ts_library_bind(symbol->library))
         return ts_symbol_behind(symbol, caller);
     return atomic_load_explicit(ts_inside_hook ? &symbol->exported : &symbol->next,

@@ -2,7 +2,6 @@
 
 #include "policy/hash.h"
 #include "shim/advice.h"
-#include "shim/hot.h"
 #include "shim/recorder.h"
 #include "shim/registry.h"
 #include "shim/tables.h"
@@ -14,7 +13,6 @@
 /* The newest entries are never thinned, as they nearly always hold the whole window. */
 #define KEPT_WHOLE 512
 #define BIRTH_SLOT_BITS 14
-#define YOUNG_SLOT_BITS 8
 /* Dozing needs this share of the capacity to be spare, as the first allocation after it can evict
  * nothing. */
 #define SPARE_DIVISOR 8
@@ -28,11 +26,7 @@ static bool has_grown; /* since the journal was last full */
 static uint64_t replayed_reserved;
 /* The tick from which the ledger has seen every launch again, or 0 if it has missed none. */
 static uint64_t whole_from;
-
-/* While dozing, the latest birth at each of some addresses. It reaches the journal only if another
- * takes its slot before its death. A slot without bytes remembers that its block has had a report.
- */
-static struct ts_entry young[1 << YOUNG_SLOT_BITS];
+static size_t unread_from; /* the entry at which the doze began */
 
 /* The journal is only open while there is one device. */
 static struct ts_ledger *the_ledger(void)
@@ -56,10 +50,12 @@ static void replay(const struct ts_entry *entry)
         ts_blocks_close_launch(the_ledger());
         break;
     case TS_ENTRY_TENSOR:
-        ts_tensors_apply(entry->address, entry->bytes, replayed_reserved);
+        if (entry->bytes)
+            ts_tensors_apply(entry->address, entry->bytes, replayed_reserved);
         break;
     case TS_ENTRY_POOLED:
-        ts_tensors_apply_pooled(entry->address, entry->bytes);
+        if (entry->bytes)
+            ts_tensors_apply_pooled(entry->address, entry->bytes);
         break;
     case TS_ENTRY_RESERVED:
         replayed_reserved = entry->address;
@@ -69,13 +65,6 @@ static void replay(const struct ts_entry *entry)
                         (enum ts_advice)(entry->kind - TS_ENTRY_ADVICE));
         break;
     }
-}
-
-static void replay_all(void)
-{
-    for (size_t i = 0; i < ts_journal.count; i++)
-        replay(&ts_journal.entries[i]);
-    ts_journal.count = 0;
 }
 
 static bool is_birth_or_death(const struct ts_entry *entry)
@@ -95,24 +84,35 @@ static bool is_first_report(uint64_t address)
  * table is merely left for the ledger. */
 static void cancel_pairs(struct ts_entry *entries, size_t count)
 {
-    static uint16_t births[1 << BIRTH_SLOT_BITS]; /* indexes; any stale one is harmless */
+    static uint16_t births[1 << BIRTH_SLOT_BITS]; /* indexes, or 0 for none */
 
     _Static_assert(TS_JOURNAL_ENTRIES <= UINT16_MAX + 1, "an index fits a slot");
+    memset(births, 0, sizeof births);
     for (size_t i = 0; i < count; i++) {
         struct ts_entry *entry = &entries[i];
 
         if (!is_birth_or_death(entry))
             continue;
 
-        uint16_t *slot = &births[ts_hash(entry->address, BIRTH_SLOT_BITS)];
+        uint16_t *slot = &births[ts_hash(entry->address + entry->kind, BIRTH_SLOT_BITS)];
         struct ts_entry *birth = &entries[*slot];
+        bool is_known = *slot && birth->address == entry->address;
 
-        if (entry->bytes > 0)
+        /* Frameworks reuse addresses, so few births need their block looked up. */
+        if (entry->bytes > 0 && (is_known || !is_first_report(entry->address)))
             *slot = (uint16_t)i;
-        else if (birth < entry && birth->kind == entry->kind && birth->address == entry->address &&
-                 birth->bytes == -entry->bytes && !is_first_report(entry->address))
+        else if (is_known && birth->kind == entry->kind && birth->bytes == -entry->bytes)
             birth->bytes = entry->bytes = 0;
     }
+}
+
+static void replay_all(bool has_dozed)
+{
+    if (has_dozed)
+        cancel_pairs(ts_journal.entries + unread_from, ts_journal.count - unread_from);
+    for (size_t i = 0; i < ts_journal.count; i++)
+        replay(&ts_journal.entries[i]);
+    ts_journal.count = unread_from = 0;
 }
 
 static void thin_out(void)
@@ -128,6 +128,7 @@ static void thin_out(void)
             replay(entry);
     memmove(ts_journal.entries, ts_journal.entries + old, KEPT_WHOLE * sizeof(struct ts_entry));
     ts_journal.count = KEPT_WHOLE;
+    unread_from -= ts_min(unread_from, old);
     whole_from = the_ledger()->queues.history.now + 1;
 }
 
@@ -138,61 +139,32 @@ static bool has_room_to_spare(unsigned divisor)
     return the_ledger()->allocated_bytes <= capacity - capacity / divisor;
 }
 
+static void doze(void)
+{
+    if (!ts_journal_is_dozing())
+        unread_from = ts_journal.count;
+    ts_journal.dozing = ts_journal.context;
+}
+
 void ts_journal_try_dozing(void)
 {
     if (ts_journal.count >= BRIEF_CALM && has_room_to_spare(2))
-        ts_journal.dozing = ts_journal.context;
+        doze();
 }
 
 void ts_journal_make_room(void)
 {
     if (has_grown)
-        replay_all();
+        replay_all(ts_journal_is_dozing());
     else
         thin_out();
     if (!has_grown && has_room_to_spare(SPARE_DIVISOR))
-        ts_journal.dozing = ts_journal.context;
+        doze();
     has_grown = false;
-}
-
-static void grow_up(struct ts_entry *birth)
-{
-    if (birth->bytes)
-        ts_journal_add(birth->kind, birth->address, birth->bytes);
-    *birth = (struct ts_entry){0};
-}
-
-TS_HOT void ts_journal_add_life(enum ts_entry_kind kind, uint64_t address, int64_t bytes)
-{
-    struct ts_entry *slot = &young[ts_hash(address, YOUNG_SLOT_BITS)];
-
-    if (!ts_journal_is_dozing()) {
-        ts_journal_add(kind, address, bytes);
-    } else if (slot->address == address && slot->kind == kind &&
-               slot->bytes == (bytes < 0 ? -bytes : 0)) {
-        slot->bytes = bytes < 0 ? 0 : bytes;
-    } else {
-        /* Also what contradicts the slot, so that the ledger sees both. */
-        if (bytes > 0 || slot->address == address)
-            grow_up(slot);
-        if (bytes > 0 && !is_first_report(address))
-            *slot = (struct ts_entry){address, bytes, kind};
-        else
-            ts_journal_add(kind, address, bytes);
-    }
-}
-
-static void let_all_grow_up(void)
-{
-    for (size_t i = 0; i < sizeof young / sizeof *young; i++)
-        grow_up(&young[i]);
 }
 
 void ts_journal_add_advice(struct ts_span span, enum ts_advice advice)
 {
-    /* A birth ends advice, so those that came before this must not reach the ledger after it. */
-    if (ts_journal_is_dozing())
-        let_all_grow_up();
     ts_journal_add(TS_ENTRY_ADVICE + advice, span.address, (int64_t)span.bytes);
 }
 
@@ -219,9 +191,7 @@ void ts_journal_close(void)
     bool has_dozed = ts_journal_is_dozing();
 
     ts_journal.dozing = NULL;
-    if (has_dozed)
-        let_all_grow_up();
-    replay_all();
+    replay_all(has_dozed);
     /* Too few launches since have named anything to show that the discarded ones are past their
      * window. The first window's worth proves nothing, as it saw the wrong tensors as dying. */
     if (has_dozed ||

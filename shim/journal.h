@@ -5,13 +5,15 @@
  * nobody needs it current. So hooks only append to this journal, and the ledger catches up when
  * someone is about to look. Once the job has stopped allocating, most entries never reach it: old
  * launches are discarded, and so is each birth together with its death. If it also has room to
- * spare, the journal *dozes*: launches are not even read, and take no lock.
+ * spare, the journal *dozes*: launches are not even read, and take no lock. Births and deaths are
+ * matched in bulk even then, because a table that each one looked into would be out of the caches.
  *
  * Call with the lock held. */
 #ifndef TS_SHIM_JOURNAL_H
 #define TS_SHIM_JOURNAL_H
 
 #include "shim/device.h"
+#include "shim/hot.h"
 
 /* A few steps of a large model, so that most of its tensors are born and die within it. */
 #define TS_JOURNAL_ENTRIES 65536
@@ -43,7 +45,7 @@ struct ts_journal {
     struct ts_entry *entries; /* TS_JOURNAL_ENTRIES of them */
 };
 
-extern struct ts_journal ts_journal;
+extern __attribute__((visibility("hidden"))) struct ts_journal ts_journal;
 
 /* Opens the journal for a context that has just submitted work in full, if that is safe. */
 void ts_journal_try_opening(void *context);
@@ -62,16 +64,13 @@ static inline bool ts_journal_is_dozing(void)
     return atomic_load_explicit(&ts_journal.dozing, memory_order_relaxed);
 }
 
-/* ts_journal_add, for a birth or death. */
-void ts_journal_add_life(enum ts_entry_kind kind, uint64_t address, int64_t bytes);
-
 void ts_journal_add_advice(struct ts_span span, enum ts_advice advice);
 
 void ts_journal_make_room(void);
 
 static inline void ts_journal_add(enum ts_entry_kind kind, uint64_t address, int64_t bytes)
 {
-    if (ts_journal.count == TS_JOURNAL_ENTRIES)
+    if (TS_RARELY(ts_journal.count == TS_JOURNAL_ENTRIES))
         ts_journal_make_room();
 
     struct ts_entry *entry = &ts_journal.entries[ts_journal.count++];

@@ -2,7 +2,7 @@
 #include "shim/process.h"
 
 #include "shim/cxl.h"
-#include "shim/hot.h"
+#include "shim/entered.h"
 #include "shim/live.h"
 #include "shim/message.h"
 #include "shim/mover.h"
@@ -19,9 +19,9 @@
 /* Critical sections are short and a launch is among the contenders, so spin before sleeping. */
 TS_HOT_DATA struct ts_process ts_process = {.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
 
-TS_HOT_DATA static _Atomic enum { UNSTARTED, RUNNING, STANDING_ASIDE } phase;
+TS_HOT_DATA _Atomic enum ts_life ts_life;
+__thread bool ts_has_entered __attribute__((tls_model("initial-exec")));
 static pid_t started_in;
-static __thread bool inside __attribute__((tls_model("initial-exec")));
 
 static void report_problem(void *context, const char *text)
 {
@@ -34,26 +34,26 @@ static void report_problem(void *context, const char *text)
  * there, and the lock may be held for good. */
 static void stand_aside_in_child(void)
 {
-    phase = STANDING_ASIDE;
+    ts_life = TS_STANDING_ASIDE;
     ts_recorder_forget();
 }
 
 /* A child of vfork, _Fork or clone has run no fork handler. */
 static bool is_ours_to_end(void)
 {
-    return phase == RUNNING && getpid() == started_in;
+    return ts_life == TS_RUNNING && getpid() == started_in;
 }
 
 bool ts_process_is_forked(void)
 {
-    return phase != UNSTARTED && started_in && getpid() != started_in;
+    return ts_life != TS_UNSTARTED && started_in && getpid() != started_in;
 }
 
 /* Registered after the driver's and the runtime's exit handlers, so it runs before them. */
 static void stop_moving(void)
 {
     /* A signal handler may call exit on a thread that holds the lock, or that a mover waits for. */
-    if (!is_ours_to_end() || inside)
+    if (!is_ours_to_end() || ts_has_entered)
         return;
 
     struct ts_shield shield = ts_shield_raise();
@@ -111,7 +111,7 @@ static void start(void)
         _exit(EXIT_BAD_SETTING);
     }
     if (config->mode == TS_MODE_OFF) {
-        phase = STANDING_ASIDE;
+        ts_life = TS_STANDING_ASIDE;
     } else {
         started_in = getpid();
         ts_live_start(config);
@@ -121,27 +121,24 @@ static void start(void)
         pthread_atfork(NULL, NULL, stand_aside_in_child);
         if (atexit(stop_moving) != 0)
             ts_process.exiting = true;
-        phase = RUNNING;
+        ts_life = TS_RUNNING;
     }
     ts_shield_lower(shield);
 }
 
 TS_HOT bool ts_enter_if_started(void)
 {
-    if (inside || atomic_load_explicit(&phase, memory_order_acquire) != RUNNING)
-        return false;
-    inside = true;
-    return true;
+    return ts_enter_briefly();
 }
 
 TS_HOT bool ts_enter(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-    if (!inside && atomic_load_explicit(&phase, memory_order_acquire) == UNSTARTED) {
-        inside = true;
+    if (!ts_has_entered && atomic_load_explicit(&ts_life, memory_order_acquire) == TS_UNSTARTED) {
+        ts_has_entered = true;
         pthread_once(&once, start);
-        inside = false;
+        ts_has_entered = false;
     }
     return ts_enter_if_started();
 }
@@ -149,5 +146,5 @@ TS_HOT bool ts_enter(void)
 TS_HOT void ts_leave(void)
 {
     ts_room_end_promise();
-    inside = false;
+    ts_leave_briefly();
 }

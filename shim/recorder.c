@@ -61,7 +61,7 @@ static struct {
 
 static void wake(void)
 {
-    if (asleep && atomic_exchange(&asleep, false))
+    if (TS_RARELY(asleep) && atomic_exchange(&asleep, false))
         sem_post(&wakeup);
 }
 
@@ -195,13 +195,13 @@ bool ts_recorder_read(struct ts_counters *counters)
 
 TS_HOT void ts_recorder_count_work(bool is_kernel)
 {
-    if (!running)
+    if (TS_RARELY(!running))
         return;
     atomic_fetch_add(is_kernel ? &launches : &other_work, 1);
     wake();
 }
 
-TS_HOT bool ts_recording_fully(void)
+bool ts_recording_fully(void)
 {
     return atomic_load_explicit(&fully, memory_order_relaxed);
 }

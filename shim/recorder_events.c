@@ -1,6 +1,5 @@
 #include "shim/recorder_events.h"
 
-#include "shim/hot.h"
 #include "shim/recorder.h"
 #include "shim/thread.h"
 
@@ -108,8 +107,8 @@ void ts_record_wait(int device, uint64_t started)
     KEEP(TS_RECORD_WAIT, .device = device, .duration_ns = since(started));
 }
 
-TS_HOT void ts_record_work(int device, const void *stream, bool is_kernel,
-                           const struct ts_span *uses, size_t count)
+void ts_record_work(int device, const void *stream, bool is_kernel, const struct ts_span *uses,
+                    size_t count)
 {
     ts_recorder_count_work(is_kernel);
     if (ts_recording_fully())

@@ -39,7 +39,7 @@ TS_HOT void ts_segment_note(struct ts_block *segment, uint64_t address, int64_t 
         ts_tensors_apply_pooled(address, bytes);
         ts_record_tensor(segment->device->number, address, bytes);
     } else if (!segment->is_borrowed) {
-        ts_journal_add_life(TS_ENTRY_POOLED, address, bytes);
+        ts_journal_add(TS_ENTRY_POOLED, address, bytes);
     }
 }
 

@@ -110,10 +110,13 @@ struct ts_work {
 /* Waits until everything the work names is mapped, and keeps it so until the work has finished.
  * On TS_OK call the driver and then ts_work_end. On TS_FULL return out-of-memory instead. */
 enum ts_status ts_work_begin(struct ts_work *work);
-/* The same for a kernel that has only its origin, with a context, and its stream. Returns false
- * unless nobody needs to know what it names. */
-bool ts_work_begin_unread(struct ts_work *work);
 void ts_work_end(struct ts_work *work, bool submitted);
+
+/* In place of ts_enter and all the above, for a kernel. If there is a context whose kernels nobody
+ * needs to read, this enters and returns it. Launch only if the kernel runs in that context, and in
+ * either case call ts_unread_launch_end, which leaves. */
+void *ts_unread_launch_begin(void);
+void ts_unread_launch_end(bool submitted);
 
 /* ---- The program's view ---- */
 
@@ -162,7 +165,7 @@ enum ts_tensor_source { TS_TENSORS_CUDA, TS_TENSORS_HIP, TS_TENSOR_SOURCES };
 
 /* A tensor's birth (bytes > 0) or death (bytes < 0); `live` and `reserved` are the framework's own
  * counts for that device afterwards: of its tensors, and of the memory that it carves them from.
- * Never waits for the device or for a move. */
+ * Never waits for the device or for a move. It needs no ts_enter, and starts nothing. */
 void ts_tensor_event(enum ts_tensor_source source, int device, uint64_t address, int64_t bytes,
                      uint64_t live, uint64_t reserved);
 

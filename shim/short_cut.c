@@ -1,7 +1,8 @@
 #include "shim/short_cut.h"
 
-#include "shim/hot.h"
+#include "shim/entered.h"
 #include "shim/journal.h"
+#include "shim/recorder_events.h"
 #include "shim/registry.h"
 #include "shim/tickets.h"
 #include "shim/uses.h"
@@ -62,20 +63,30 @@ bool ts_short_cut_check(void)
     return true;
 }
 
-TS_HOT bool ts_work_begin_unread(struct ts_work *work)
-{
-    if (atomic_load_explicit(&ts_journal.dozing, memory_order_relaxed) != work->origin.context)
-        return false;
-    /* Whoever ends the doze either is seen here, or sees this count before it trusts a fence. */
-    atomic_fetch_add(&ts_journal.submitting, 1);
-    work->is_kernel = true;
-    work->took_short_cut = atomic_load(&ts_journal.dozing) == work->origin.context;
-    if (!work->took_short_cut)
-        ts_short_cut_end();
-    return work->took_short_cut;
-}
-
-TS_HOT void ts_short_cut_end(void)
+void ts_short_cut_end(void)
 {
     atomic_fetch_sub_explicit(&ts_journal.submitting, 1, memory_order_release);
+}
+
+TS_HOT void *ts_unread_launch_begin(void)
+{
+    if (TS_RARELY(!ts_journal_is_dozing()) || !ts_enter_briefly())
+        return NULL;
+    /* Whoever ends the doze either is seen here, or sees this count before it trusts a fence. */
+    atomic_fetch_add(&ts_journal.submitting, 1);
+
+    void *context = atomic_load(&ts_journal.dozing);
+
+    if (TS_RARELY(!context))
+        ts_unread_launch_end(false);
+    return context;
+}
+
+TS_HOT void ts_unread_launch_end(bool submitted)
+{
+    ts_short_cut_end();
+    ts_leave_briefly();
+    /* There is no record to make, as the journal stays closed under a full trace. */
+    if (TS_USUALLY(submitted))
+        ts_recorder_count_work(true);
 }

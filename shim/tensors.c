@@ -1,7 +1,7 @@
 #include "shim/tensors.h"
 
 #include "shim/capture.h"
-#include "shim/hot.h"
+#include "shim/entered.h"
 #include "shim/journal.h"
 #include "shim/message.h"
 #include "shim/recorder.h"
@@ -153,19 +153,23 @@ TS_HOT void ts_tensor_event(enum ts_tensor_source source, int device, uint64_t a
 {
     TS_HOT_DATA static uint64_t sums[TS_TENSOR_SOURCES][TS_MAX_DEVICES];
 
+    if (!ts_enter_briefly())
+        return;
     ts_lock();
     ts_process.sees_tensors = true;
-    if (ts_journal.context) {
-        if (reserved != ts_journal.reserved)
+    if (TS_USUALLY(ts_journal.context)) {
+        if (TS_RARELY(reserved != ts_journal.reserved))
             ts_journal_add(TS_ENTRY_RESERVED, ts_journal.reserved = reserved, 0);
-        ts_journal_add_life(TS_ENTRY_TENSOR, address, bytes);
+        ts_journal_add(TS_ENTRY_TENSOR, address, bytes);
     } else {
         ts_tensors_apply(address, bytes, reserved);
         record(device, address, bytes);
     }
-    if ((sums[source][device] += (uint64_t)bytes) != live && !ts_process.distrusts_tensors) {
+    if (TS_RARELY((sums[source][device] += (uint64_t)bytes) != live) &&
+        !ts_process.distrusts_tensors) {
         ts_journal_close();
         ts_tensors_distrust();
     }
     ts_unlock();
+    ts_leave_briefly();
 }

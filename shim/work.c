@@ -2,7 +2,6 @@
 #include "policy/array.h"
 #include "shim/access.h"
 #include "shim/capture.h"
-#include "shim/hot.h"
 #include "shim/journal.h"
 #include "shim/message.h"
 #include "shim/mover.h"
@@ -280,7 +279,7 @@ static void end_short_cut(const struct ts_work *work, bool submitted)
     }
 }
 
-TS_HOT void ts_work_end(struct ts_work *work, bool submitted)
+void ts_work_end(struct ts_work *work, bool submitted)
 {
     struct ts_pass *pass = work->pass;
 

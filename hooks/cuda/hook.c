@@ -22,11 +22,9 @@ static int current_device(void)
 
 TS_HOT bool ts_cuda_origin(struct ts_origin *origin)
 {
-    /* Without TS_CU, whose guard against cancellation every launch would pay for. */
-    ts_cuCtxGetCurrent_fn *get_current = ts_symbol_exported(&ts_import_cuCtxGetCurrent);
-    CUcontext context = NULL;
+    CUcontext context = ts_cuda_current_context();
 
-    if (!get_current || get_current(&context) != CUDA_SUCCESS || !context)
+    if (!context)
         return false;
 
     unsigned ended = atomic_load_explicit(&contexts_ended, memory_order_relaxed);
@@ -65,7 +63,7 @@ TS_HOT bool ts_cuda_stream_origin(CUstream stream, struct ts_origin *origin)
     bool has_current = ts_cuda_origin(origin);
     CUcontext owner;
 
-    if (stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
+    if (ts_cuda_is_default_stream(stream))
         return has_current;
 
     unsigned ended = atomic_load_explicit(&contexts_ended, memory_order_relaxed);

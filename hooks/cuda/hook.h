@@ -29,13 +29,13 @@ extern TS_HIDDEN TS_THREAD_LOCAL CUresult ts_cuda_last_failure;
     CUresult name parameters                                                                    \
     {                                                                                           \
         __typeof__(name) *real = ts_symbol_target(&name##_symbol, __builtin_return_address(0)); \
-        if (!real)                                                                              \
+        if (TS_RARELY(!real))                                                                   \
             return CUDA_ERROR_NOT_FOUND;                                                        \
         return TS_AS_HOOK(__builtin_return_address(0), real arguments, ({                       \
                               ts_cuda_last_failure = CUDA_SUCCESS;                              \
                               CUresult result =                                                 \
                                   base##_body(real, default_stream TS_AND arguments);           \
-                              if (result == CUDA_ERROR_ILLEGAL_ADDRESS)                         \
+                              if (TS_RARELY(result == CUDA_ERROR_ILLEGAL_ADDRESS))              \
                                   ts_cuda_report_fault();                                       \
                               result;                                                           \
                           }));                                                                  \
@@ -89,6 +89,21 @@ extern TS_HIDDEN TS_THREAD_LOCAL CUresult ts_cuda_last_failure;
         } while (submitted_ == CUDA_ERROR_OUT_OF_MEMORY && ts_make_room(&(work)->origin, 0)); \
         submitted_;                                                                           \
     })
+
+/* NULL if this thread has none. Without TS_CU, whose guard against cancellation every launch would
+ * pay for. */
+static inline CUcontext ts_cuda_current_context(void)
+{
+    ts_cuCtxGetCurrent_fn *get_current = ts_symbol_exported(&ts_import_cuCtxGetCurrent);
+    CUcontext context = NULL;
+
+    return TS_USUALLY(get_current && get_current(&context) == CUDA_SUCCESS) ? context : NULL;
+}
+
+static inline bool ts_cuda_is_default_stream(CUstream spelt_out)
+{
+    return spelt_out == CU_STREAM_LEGACY || spelt_out == CU_STREAM_PER_THREAD;
+}
 
 /* False if this thread has no usable context. */
 bool ts_cuda_origin(struct ts_origin *origin);

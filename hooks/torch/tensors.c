@@ -22,43 +22,45 @@ TS_EXPORT report_fn ts_torch_report __asm__(REPORT_NAME);
 
 static struct ts_library c10 = {.soname = "libc10.so"};
 TS_SYMBOL(static, report_symbol, &c10, REPORT_NAME, ts_torch_report);
+TS_HOT_DATA static report_fn *_Atomic known_real;
 
 /* Python loads PyTorch privately, and some builds rename its libraries, so the caller's own
  * dependencies come first. The name is for a caller that reached us by a tail call. */
-static report_fn *real_report(const void *caller)
+__attribute__((noinline)) static report_fn *find_real(const void *caller)
 {
-    TS_HOT_DATA static report_fn *_Atomic known;
-    report_fn *real = atomic_load_explicit(&known, memory_order_acquire);
+    report_fn *real = (report_fn *)ts_symbol_behind(&report_symbol, caller);
 
-    if (real)
-        return real;
-    real = (report_fn *)ts_symbol_behind(&report_symbol, caller);
     if (!real && ts_library_bind(&c10))
         real = (report_fn *)ts_symbol_exported(&report_symbol);
     if (real) {
         ts_keep_loaded((void *)real);
-        known = real;
+        known_real = real;
     }
     return real;
+}
+
+static void report_unpaged(void *address, int64_t bytes)
+{
+    if (ts_enter_if_started()) {
+        ts_unpaged_tensor_event((uintptr_t)address, bytes);
+        ts_leave();
+    }
 }
 
 TS_HOT void ts_torch_report(void *address, int64_t bytes, size_t total_allocated,
                             size_t total_reserved, struct device device)
 {
-    bool is_built_in = device.type == DEVICE_TYPE_CUDA || device.type == DEVICE_TYPE_HIP;
-
-    if ((is_built_in || device.type == DEVICE_TYPE_PRIVATE_USE_1) && device.index >= 0 &&
-        device.index < TS_MAX_DEVICES && bytes != 0 && ts_enter_if_started()) {
-        if (is_built_in)
+    if (TS_USUALLY(device.index >= 0 && device.index < TS_MAX_DEVICES && bytes != 0)) {
+        if (TS_USUALLY(device.type == DEVICE_TYPE_CUDA) || device.type == DEVICE_TYPE_HIP)
             ts_tensor_event(device.type == DEVICE_TYPE_CUDA ? TS_TENSORS_CUDA : TS_TENSORS_HIP,
                             device.index, (uintptr_t)address, bytes, total_allocated,
                             total_reserved);
-        else
-            ts_unpaged_tensor_event((uintptr_t)address, bytes);
-        ts_leave();
+        else if (device.type == DEVICE_TYPE_PRIVATE_USE_1)
+            report_unpaged(address, bytes);
     }
 
-    report_fn *real = real_report(__builtin_return_address(0));
-    if (real)
+    report_fn *real = atomic_load_explicit(&known_real, memory_order_acquire);
+
+    if (TS_USUALLY(real) || (real = find_real(__builtin_return_address(0))))
         real(address, bytes, total_allocated, total_reserved, device);
 }

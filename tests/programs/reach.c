@@ -123,7 +123,7 @@ static void short_after_a_doze(void)
 
     struct tensor victim = filled_tensor(VICTIM_BYTES), pushed_out = filled_tensor(3 * MIB);
 
-    /* These take most of the slots of the young. */
+    /* Births that no death cancels. */
     for (size_t i = 0; i < LASTING; i++)
         lasting[i] = tensor_new(64, NULL);
 

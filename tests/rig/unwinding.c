@@ -67,11 +67,13 @@ static void unwind_every_call(void)
     }
 }
 
-/* Before the first spill, when launches take the short cut, and after it. */
+/* While launches take the short cut, while they go unread, and after the first spill. */
 static void unwinding(void)
 {
     framework_start();
     job_tensors[0] = filled_tensor(JOB_TENSOR_BYTES);
+    unwind_every_call();
+    tick(3000);
     unwind_every_call();
     for (int i = 1; i < JOB_TENSORS; i++) {
         job_tensors[i] = filled_tensor(JOB_TENSOR_BYTES);

@@ -176,10 +176,15 @@ enum ts_status ts_work_begin(struct ts_work *work)
     return spy.begin;
 }
 
-bool ts_work_begin_unread(struct ts_work *work)
+void *ts_unread_launch_begin(void)
 {
-    (void)work;
-    return false;
+    return NULL;
+}
+
+void ts_unread_launch_end(bool submitted)
+{
+    (void)submitted;
+    fail_msg("no launch went unread");
 }
 
 void ts_work_end(struct ts_work *work, bool submitted)
@@ -241,7 +246,10 @@ void ts_tensor_event(enum ts_tensor_source source, int device, uint64_t address,
 {
     (void)source;
     (void)reserved;
+    if (!ts_enter_if_started())
+        return;
     tell("tensor %d %" PRIu64 " %" PRId64 " %" PRIu64, device, address, bytes, total);
+    ts_leave();
 }
 
 /* ---- shim/message.h ---- */
