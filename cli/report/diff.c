@@ -84,6 +84,9 @@ static void compare_figures(struct comparison *comparison)
                 ts_tier_name(to));
     FOR_TIERS (tier)
         COMPARE(BYTES, totals.tiers[tier].unchanged.bytes, "unchanged in %s", ts_tier_name(tier));
+    FOR_TIERS (tier)
+        COMPARE(BYTES, totals.tiers[tier].written_ahead.bytes, "written ahead to %s",
+                ts_tier_name(tier));
     COMPARE(BYTES, totals.drops.bytes, "dropped");
     COMPARE(BYTES, totals.in_place.bytes, "mapped in place");
     if (is_bounded(before) && is_bounded(after))

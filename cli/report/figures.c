@@ -25,6 +25,8 @@ static const struct kind {
     {"allocated_bytes_total", TIER, IN_TIER(allocated.bytes), "Bytes, by first placement."},
     {"unchanged_bytes_total", TIER, IN_TIER(unchanged.bytes),
      "Bytes evicted to the tier without a copy."},
+    {"written_ahead_bytes_total", TIER, IN_TIER(written_ahead.bytes),
+     "Bytes moved to the tier ahead of an eviction."},
     {"moves_total", DIRECTION, IN_LOG(totals.moves[0][0].calls), "Moves by tiershim."},
     {"moved_bytes_total", DIRECTION, IN_LOG(totals.moves[0][0].bytes), "Bytes moved by tiershim."},
     {"copies_total", DIRECTION, IN_LOG(totals.copies[0][0].calls), "Copies by the program."},

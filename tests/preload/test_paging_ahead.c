@@ -2,6 +2,9 @@
  * step of which four pieces could be. A busy machine can make the mover miss any of them. */
 #include "tests/support/paging.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #define AHEAD(...) STRINGS("ahead", __VA_ARGS__)
 
 static uint64_t pieces(struct child *child, const char *tier, const char *figure)
@@ -29,6 +32,25 @@ PAGING_CASE(state_whose_last_use_is_a_read_leaves_without_a_copy)
     assert_int_equal(pieces(child, "host", "written_ahead"), 0);
 }
 
+PAGING_CASE(exports_and_comparisons_show_it)
+{
+    struct child *other = child_new(), *reader = child_new();
+    char row[64];
+
+    run_right(child, AHEAD("reads_last", "8"), NULL);
+    assert_written_ahead(child, "host");
+    snprintf(row, sizeof row, "written_ahead_bytes_total,%" PRIu64 ",",
+             child_tier_tally(child, "host", "written_ahead", "bytes"));
+    child_run(reader, .argv = STRINGS("tiershim", "report", "--csv", child->log_dir));
+    child_assert_contains(reader, reader->out, row);
+
+    run_right(other, AHEAD("reads_last", "8"), STRINGS("TIERSHIM_SKIP_UNCHANGED=0"));
+    child_run(reader, .argv = STRINGS("tiershim", "diff", other->log_dir, child->log_dir));
+    child_assert_contains(reader, reader->out, "written ahead to host");
+    child_free(other);
+    child_free(reader);
+}
+
 PAGING_CASE(where_it_is_a_write_the_trials_become_rare)
 {
     run_right(child, AHEAD("writes_last", "12"), NULL);
@@ -53,6 +75,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         PAGING_TEST(state_whose_last_use_is_a_read_leaves_without_a_copy),
+        PAGING_TEST(exports_and_comparisons_show_it),
         PAGING_TEST(where_it_is_a_write_the_trials_become_rare),
         PAGING_TEST(a_change_after_the_copy_is_written_back),
         PAGING_TEST(a_piece_stays_whole_when_its_hash_or_a_call_fails),
