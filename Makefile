@@ -10,7 +10,7 @@ WERROR   ?=
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
                                    -fno-omit-frame-pointer)
 TS_CPPFLAGS := -I. -D_GNU_SOURCE $(CPPFLAGS)
-TS_CFLAGS   := -std=gnu11 -Wall -Wextra $(WERROR) -fPIC -fno-plt -fvisibility=hidden -pthread \
+TS_CFLAGS   := -std=gnu11 -Wall -Wextra $(WERROR) -fPIC -fvisibility=hidden -pthread \
                $(SANITIZE_FLAGS) $(CFLAGS)
 TS_LDFLAGS  := -pthread $(SANITIZE_FLAGS) $(LDFLAGS)
 INIH        := -l:libinih.a
@@ -41,6 +41,10 @@ include hooks/cudart/cudart.mk
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(TS_CPPFLAGS) $(TS_CFLAGS) -MMD -MP -c $< -o $@
+
+# Saves a jump in each launch and tensor report. Not for all files, as it binds imports at load, when
+# an earlier preload's indirect functions, such as a strlen, cannot be resolved yet.
+$(call objects,hooks/cuda/launch.c shim/tensors.c): private TS_CFLAGS += -fno-plt
 
 $(BUILD)/obj/%.o: %.S
 	@mkdir -p $(@D)

@@ -117,6 +117,19 @@ static void so_do_ours_and_a_later_one(void **state)
     probe_beside_neighbours(*state, "$ours:$theirs");
 }
 
+/* The loader relocates the last preload first, so ours must not bind such a function at once. */
+static void an_earlier_preload_may_replace_strlen_indirectly(void **state)
+{
+    struct child *child = *state;
+
+    probe_through(child, true,
+                  "ours=${LD_PRELOAD##*:};"
+                  "LD_PRELOAD=${LD_PRELOAD%\"$ours\"}libneighbour-indirect.so:$ours "
+                  "exec \"$0\" \"$@\"",
+                  "closed_driver", NULL);
+    assert_int_equal(child_log_number(child, "/launches"), 2);
+}
+
 static void the_driver_can_be_closed_and_opened_again(void **state)
 {
     probe(*state, "closed_driver", NULL);
@@ -198,6 +211,7 @@ int main(void)
         child_test(a_later_preload_runs_once),
         child_test(an_earlier_preload_and_ours_both_see_a_launch_by_any_route),
         child_test(so_do_ours_and_a_later_one),
+        child_test(an_earlier_preload_may_replace_strlen_indirectly),
         child_test(the_driver_can_be_closed_and_opened_again),
         child_test(a_launch_on_a_stream_is_seen_without_a_current_context),
         child_test(tensor_reports_reach_a_private_profiler),
