@@ -18,7 +18,12 @@ def one_token() -> pytorch.Step:
     """The shortest unit, and so the one that a machine's changing speed disturbs least."""
     model = pytorch.llama().bfloat16().eval()
     tokens = pytorch.random_tokens()[:, :1].contiguous()
-    return torch.no_grad()(lambda: model(tokens).logits.argmax(-1))
+
+    def step() -> object:
+        with torch.no_grad():
+            return model(tokens).logits.argmax(-1)
+
+    return step
 
 
 JOBS: dict[str, Callable[[], pytorch.Step]] = {
