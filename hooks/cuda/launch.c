@@ -11,46 +11,48 @@ static inline CUcontext context_of(CUstream stream)
     return ts_cuda_stream_origin(stream, &origin) ? origin.context : NULL;
 }
 
-static void abandon_unread_launch(void *unused)
+static void abandon_unread_launch(void *is_made)
 {
-    (void)unused;
-    ts_unread_launch_end(true);
+    ts_unread_launch_end(*(const bool *)is_made);
 }
 
 /* The body is part of the export, so that a launch which goes unread needs only that one frame. */
-#define LAUNCH_HOOK(name, signature, arguments, stream, extra)                               \
-    TS_HOT TS_EXPORT CUresult name signature;                                                \
-    typedef __typeof__(name) name##_read;                                                    \
-    TS_CUDA_BODY(name##_read, signature)                                                     \
-    {                                                                                        \
-        struct ts_work work;                                                                 \
-        if (!ts_cuda_enter_work(&work, stream, default_stream))                              \
-            return real arguments;                                                           \
-        const struct ts_cuda_layout *layout = ts_cuda_layout_for(&work, kernel, parameters); \
-        struct ts_span spans[ts_cuda_spans_needed(layout)];                                  \
-        ts_cuda_describe_kernel(&work, spans, layout, parameters, extra);                    \
-        CUresult result = TS_CUDA_SUBMIT(&work, real arguments);                             \
-        ts_leave();                                                                          \
-        return result;                                                                       \
-    }                                                                                        \
-    __attribute__((always_inline)) static inline CUresult name##_body(                       \
-        __typeof__(name) *real, CUstream default_stream TS_AND signature)                    \
-    {                                                                                        \
-        CUcontext unread = ts_unread_launch_begin();                                         \
-        if (TS_USUALLY(unread &&                                                             \
-                       unread == context_of(ts_cuda_spell_out(stream, default_stream)))) {   \
-            TS_WATCH_FOR_UNWINDING();                                                        \
-            CUresult result = TS_UNDOING(abandon_unread_launch, NULL, real arguments);       \
-            ts_unread_launch_end(result == CUDA_SUCCESS);                                    \
-            if (TS_USUALLY(result != CUDA_ERROR_OUT_OF_MEMORY))                              \
-                return result;                                                               \
-        } else if (unread) {                                                                 \
-            ts_unread_launch_end(false);                                                     \
-        }                                                                                    \
-        TS_WATCH_FOR_UNWINDING();                                                            \
-        return name##_read_body(real, default_stream TS_AND arguments);                      \
-    }                                                                                        \
-    TS_CUDA_ENTRY(name, name, CU_STREAM_LEGACY, signature, arguments)                        \
+#define LAUNCH_HOOK(name, signature, arguments, stream, extra)                                 \
+    TS_HOT TS_EXPORT CUresult name signature;                                                  \
+    typedef __typeof__(name) name##_read;                                                      \
+    TS_CUDA_BODY(name##_read, signature)                                                       \
+    {                                                                                          \
+        struct ts_work work;                                                                   \
+        if (!ts_cuda_enter_work(&work, stream, default_stream))                                \
+            return real arguments;                                                             \
+        const struct ts_cuda_layout *layout = ts_cuda_layout_for(&work, kernel, parameters);   \
+        struct ts_span spans[ts_cuda_spans_needed(layout)];                                    \
+        ts_cuda_describe_kernel(&work, spans, layout, parameters, extra);                      \
+        CUresult result = TS_CUDA_SUBMIT(&work, real arguments);                               \
+        ts_leave();                                                                            \
+        return result;                                                                         \
+    }                                                                                          \
+    __attribute__((always_inline)) static inline CUresult name##_body(                         \
+        __typeof__(name) *real, CUstream default_stream TS_AND signature)                      \
+    {                                                                                          \
+        CUcontext unread = ts_unread_launch_begin();                                           \
+        if (TS_USUALLY(unread)) {                                                              \
+            bool is_made = false;                                                              \
+            CUresult result = TS_UNDOING(                                                      \
+                abandon_unread_launch, &is_made, ({                                            \
+                    TS_WATCH_FOR_UNWINDING();                                                  \
+                    is_made = unread == context_of(ts_cuda_spell_out(stream, default_stream)); \
+                    TS_WATCH_FOR_UNWINDING();                                                  \
+                    TS_USUALLY(is_made) ? real arguments : CUDA_ERROR_UNKNOWN;                 \
+                }));                                                                           \
+            ts_unread_launch_end(result == CUDA_SUCCESS);                                      \
+            if (TS_USUALLY(is_made && result != CUDA_ERROR_OUT_OF_MEMORY))                     \
+                return result;                                                                 \
+        }                                                                                      \
+        TS_WATCH_FOR_UNWINDING();                                                              \
+        return name##_read_body(real, default_stream TS_AND arguments);                        \
+    }                                                                                          \
+    TS_CUDA_ENTRY(name, name, CU_STREAM_LEGACY, signature, arguments)                          \
     TS_CUDA_ENTRY(name##_ptsz, name, CU_STREAM_PER_THREAD, signature, arguments)
 
 LAUNCH_HOOK(cuLaunchKernel,

@@ -67,6 +67,19 @@ static void unwind_every_call(void)
     }
 }
 
+static void cancel_self(void)
+{
+    pthread_cancel(pthread_self());
+}
+
+/* The request is met in the first call that the hook makes of the emulated driver. */
+static void launch_cancelled(void *unused)
+{
+    (void)unused;
+    cancel_self();
+    launch();
+}
+
 /* While launches take the short cut, while they go unread, and after the first spill. */
 static void unwinding(void)
 {
@@ -74,6 +87,7 @@ static void unwinding(void)
     job_tensors[0] = filled_tensor(JOB_TENSOR_BYTES);
     unwind_every_call();
     tick(3000);
+    printf("returned: %d\n", thread_join(thread_start(launch_cancelled, NULL)));
     unwind_every_call();
     for (int i = 1; i < JOB_TENSORS; i++) {
         job_tensors[i] = filled_tensor(JOB_TENSOR_BYTES);
@@ -94,11 +108,6 @@ MEDDLER const char *asan_options(void) __asm__("__asan_default_options");
 const char *asan_options(void)
 {
     return "detect_stack_use_after_return=1";
-}
-
-static void cancel_self(void)
-{
-    pthread_cancel(pthread_self());
 }
 
 /* Every call of the emulated driver is a cancellation point. `after` puts the request behind the
