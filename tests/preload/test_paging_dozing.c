@@ -30,12 +30,21 @@ PAGING_CASE(the_ledger_learns_which_tensors_outlived_a_doze)
     }
 }
 
+PAGING_CASE(a_segment_whose_first_tensor_died_in_a_doze_is_dropped_as_dead)
+{
+    run_paged(child, STRINGS("dozing", "brief_first_tensor"), NULL);
+    child_assert_status(child, 0);
+    assert_said(child, "after its death: unread\n", 1);
+    assert_said(child, "segment: unmapped\n", 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         PAGING_TEST(only_launches_in_the_one_context_go_unread),
         PAGING_TEST(an_unread_launch_is_tried_again_for_lack_of_memory_and_counted_once),
         PAGING_TEST(the_ledger_learns_which_tensors_outlived_a_doze),
+        PAGING_TEST(a_segment_whose_first_tensor_died_in_a_doze_is_dropped_as_dead),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,13 +2,9 @@
  * or library has a hand in it. */
 #include "tests/emu/kernel.h"
 #include "tests/programs/common/scenario.h"
-#include "tests/programs/framework/c10.h"
 
 #include <pthread.h>
 #include <unistd.h>
-
-/* Only the preload defines it in this program's scope. */
-#pragma weak c10_report
 
 /* Sleeps, and then reads a word. */
 EMU_KERNEL(nap)
@@ -67,20 +63,11 @@ static void read_by_a_peer_when_hbm_first_runs_short(void)
     CHECK(cuCtxSynchronize());
 }
 
-static void report(CUdeviceptr address, int64_t bytes, size_t reserved)
-{
-    static size_t live;
-
-    live += (size_t)bytes;
-    if (c10_report)
-        c10_report((void *)address, bytes, live, reserved, (struct c10_device){C10_CUDA, 0});
-}
-
 static void report_brief_tensors(CUdeviceptr address, unsigned count, size_t reserved)
 {
     while (count--) {
-        report(address, MIB, reserved);
-        report(address, -(int64_t)MIB, reserved);
+        tensor_report(address, MIB, reserved);
+        tensor_report(address, -(int64_t)MIB, reserved);
     }
 }
 
@@ -91,14 +78,16 @@ static void borrowed_pool(void)
     struct tensor pool = filled_block(40 * MIB), other = filled_block(4 * MIB);
     size_t reserved = argument_count() ? 64 * MIB : 8 * MIB;
 
-    report(other.address, 2 * MIB, reserved);
+    tensor_report(other.address, 2 * MIB, reserved);
     if (argument_count()) {
         touch(other);
         report_brief_tensors(other.address + 2 * MIB, argument(0), reserved);
         report_brief_tensors(pool.address + 4 * MIB, 1, reserved);
         report_brief_tensors(other.address + 2 * MIB, argument(0), reserved);
     }
-    report(pool.address, 4 * MIB, reserved);
+    tensor_report(pool.address, 4 * MIB, reserved);
+    /* The first allocation after discarded launches can evict nothing, rightly or wrongly. */
+    filled_block(2 * MIB);
     for (int i = 0; i < 20; i++)
         touch(other);
     filled_block(40 * MIB);

@@ -86,9 +86,27 @@ static void churn(void)
         read_back(tensors[i]);
 }
 
+/* Another thread's launches can begin a doze between a segment's allocation and its first report.
+ */
+static void brief_first_tensor(void)
+{
+    struct tensor segment = {.words = WORDS(VICTIM_BYTES)};
+
+    framework_start();
+    CHECK(cuMemAlloc_v2(&segment.address, VICTIM_BYTES));
+    tick(LAUNCHES_TO_DOZE);
+    tensor_report(segment.address, VICTIM_BYTES, SIZE_MAX);
+    tensor_report(segment.address, -(int64_t)VICTIM_BYTES, SIZE_MAX);
+    observe_reading("after its death", NULL);
+    filled_tensor(2 * MIB); /* ends the doze */
+    page_out_victims();
+    observe("segment", segment);
+}
+
 int main(int argc, char **argv)
 {
-    const struct scenario scenarios[] = {SCENARIO(unusual_launches), SCENARIO(churn)};
+    const struct scenario scenarios[] = {SCENARIO(unusual_launches), SCENARIO(churn),
+                                         SCENARIO(brief_first_tensor)};
 
     return scenario_main(argc, argv, scenarios, COUNT(scenarios));
 }

@@ -1,6 +1,5 @@
 /* Scenarios with memory that the program creates and maps itself, and with pitched memory. */
 #include "tests/programs/common/scenario.h"
-#include "tests/programs/framework/c10.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -254,19 +253,10 @@ static void tensors_outlive_their_mapping(void)
     read_back(old);
 }
 
-/* Only tiershim defines it here. */
-/* NOLINTNEXTLINE(readability-redundant-declaration): it adds the attribute */
-extern __typeof__(c10_report) c10_report __attribute__((weak));
-
 /* As a framework would that was given this memory. `sign` is 1 for a birth, -1 for a death. */
 static struct tensor report(struct tensor tensor, int sign)
 {
-    static size_t live;
-    int64_t bytes = sign * (int64_t)tensor_bytes(tensor);
-
-    live += (size_t)bytes;
-    if (c10_report)
-        c10_report((void *)tensor.address, bytes, live, SIZE_MAX, (struct c10_device){C10_CUDA, 0});
+    tensor_report(tensor.address, sign * (int64_t)tensor_bytes(tensor), SIZE_MAX);
     return tensor;
 }
 

@@ -40,3 +40,10 @@ void tensor_free(struct tensor *tensor, CUstream also_used_on)
     gpu_check(allocator->release(tensor->address, also_used_on), "freeing a tensor");
     *tensor = (struct tensor){0};
 }
+
+void tensor_report(CUdeviceptr address, int64_t bytes, size_t reserved)
+{
+    if (!allocator)
+        tensors_start((struct allocator_settings){0});
+    allocator->report_foreign(address, bytes, reserved);
+}

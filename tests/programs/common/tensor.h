@@ -18,6 +18,10 @@ struct tensor tensor_new(uint64_t words, CUstream stream);
 /* Leaves *tensor empty. `also_used_on` may be NULL: see struct allocator. */
 void tensor_free(struct tensor *tensor, CUstream also_used_on);
 
+/* See report_foreign in struct allocator. Starts the allocator if need be, because a program's own
+ * weak reference to libc10.so's function would be NULL, also under tiershim. */
+void tensor_report(CUdeviceptr address, int64_t bytes, size_t reserved);
+
 static inline size_t tensor_bytes(struct tensor tensor)
 {
     return tensor.words * sizeof(uint64_t);

@@ -40,14 +40,18 @@ static void count(size_t *total, size_t *peak, int64_t change)
         *peak = *total;
 }
 
+static void send_report(CUdeviceptr address, int64_t change, size_t reserved)
+{
+    c10_report((void *)address, change, figures.live_bytes, reserved,
+               (struct c10_device){C10_CUDA, (int8_t)settings.device});
+    figures.reports_sent++;
+}
+
 static void report(const struct block *block, int64_t change)
 {
     count(&figures.live_bytes, &figures.peak_live_bytes, change);
-    if (!settings.reports)
-        return;
-    c10_report((void *)block->address, change, figures.live_bytes, figures.reserved_bytes,
-               (struct c10_device){C10_CUDA, (int8_t)settings.device});
-    figures.reports_sent++;
+    if (settings.reports)
+        send_report(block->address, change, figures.reserved_bytes);
 }
 
 /* ---- The cache ---- */
@@ -327,5 +331,13 @@ static struct allocator_figures read_figures(void)
     return now;
 }
 
-const struct allocator caching_allocator = {configure, allocate, release, empty_cache,
-                                            read_figures};
+static void report_foreign(CUdeviceptr address, int64_t bytes, size_t reserved)
+{
+    pthread_mutex_lock(&lock);
+    count(&figures.live_bytes, &figures.peak_live_bytes, bytes);
+    send_report(address, bytes, reserved);
+    pthread_mutex_unlock(&lock);
+}
+
+const struct allocator caching_allocator = {configure,   allocate,     release,
+                                            empty_cache, read_figures, report_foreign};

@@ -34,6 +34,9 @@ struct allocator {
     CUresult (*release)(CUdeviceptr address, CUstream also_used_on);
     CUresult (*empty_cache)(void);
     struct allocator_figures (*figures)(void);
+    /* Reports a birth, or with negative bytes a death, in memory that the caller got elsewhere,
+     * and claims that `reserved` bytes are the framework's. It does so whatever the settings. */
+    void (*report_foreign)(CUdeviceptr address, int64_t bytes, size_t reserved);
 };
 
 /* The library's one export. */
