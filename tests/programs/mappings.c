@@ -269,7 +269,7 @@ static void graph_outlives_its_mapping(void)
 
     CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     begin_capture(stream);
-    blend(stream, report(output, 1), BLEND_OVERWRITE, nothing, nothing, 1);
+    blend(stream, report(output, 1), BLEND_OVERWRITE, nothing, nothing, UINT32_MAX);
     report(output, -1);
     CUgraphExec executable = end_capture(stream);
 
