@@ -38,7 +38,10 @@ all: default
 include packages/glibc/glibc.mk
 include hooks/cudart/cudart.mk
 
-$(BUILD)/obj/%.o: %.c
+# These set flags, so a release that changes one must not reuse old objects.
+PRODUCT_MAKEFILES := $(MAKEFILE_LIST)
+
+$(BUILD)/obj/%.o: %.c $(PRODUCT_MAKEFILES)
 	@mkdir -p $(@D)
 	$(CC) $(TS_CPPFLAGS) $(TS_CFLAGS) -MMD -MP -c $< -o $@
 
@@ -46,7 +49,7 @@ $(BUILD)/obj/%.o: %.c
 # an earlier preload's indirect functions, such as a strlen, cannot be resolved yet.
 $(call objects,hooks/cuda/launch.c shim/tensors.c): private TS_CFLAGS += -fno-plt
 
-$(BUILD)/obj/%.o: %.S
+$(BUILD)/obj/%.o: %.S $(PRODUCT_MAKEFILES)
 	@mkdir -p $(@D)
 	$(CC) $(TS_CPPFLAGS) -MMD -MP -c $< -o $@
 

@@ -121,6 +121,15 @@ class MakeInstall(InstallationTest):
         self.assertEqual(ask("--modversion"), [version()])
 
 
+class Rebuilding(InstallationTest):
+    def test_changed_flags_leave_no_stale_object(self):
+        for source in ("shim/tensors", "hooks/dlsym_entry"):
+            target = f"{BUILD_NAME}/obj/{source}.o"
+            make("--question", target)
+            for makefile in ("Makefile", "packages/glibc/glibc.mk", "hooks/cudart/cudart.mk"):
+                make("--question", f"--what-if={makefile}", target, status=1)
+
+
 class ManualPages(InstallationTest):
     def page(self, name):
         need("mandoc")
