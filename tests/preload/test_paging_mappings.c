@@ -195,6 +195,12 @@ PAGING_CASE(a_tensor_may_be_striped_over_devices)
     run_right(child, MAPPINGS("striped_over_devices"), STRINGS("TIERSHIM_STRESS=1"));
 }
 
+PAGING_CASE(a_tensor_that_runs_into_a_borrowed_page_ends_dropping)
+{
+    run_right(child, MAPPINGS("half_in_a_borrowed_page"), STRINGS("TIERSHIM_STRESS=1"));
+    assert_said(child, "do not add up", 1);
+}
+
 PAGING_CASE(a_framework_that_cannot_flush_is_served)
 {
     for (const char *const *captures = STRINGS("1", "0"); *captures; captures++)
@@ -273,6 +279,7 @@ int main(void)
         PAGING_TEST(rules_place_handles_too),
         PAGING_TEST(what_a_graph_writes_to_a_renewed_mapping_is_not_taken_for_dead),
         PAGING_TEST(a_tensor_may_be_striped_over_devices),
+        PAGING_TEST(a_tensor_that_runs_into_a_borrowed_page_ends_dropping),
         PAGING_TEST(a_framework_that_cannot_flush_is_served),
         PAGING_TEST(a_second_mapping_gives_the_programs_own_handle),
         PAGING_TEST(an_export_never_replaces_pages_that_an_adapter_has),

@@ -303,6 +303,22 @@ static void striped_over_devices(void)
     read_back(striped);
 }
 
+/* The framework has reserved only the first of the tensor's pages, so the second is another's. */
+static void half_in_a_borrowed_page(void)
+{
+    struct tensor ticker = filled_block(PAGE);
+    struct tensor both = {reserve(2 * PAGE), WORDS(2 * PAGE)};
+
+    map(both.address, PAGE, create(PAGE));
+    map(both.address + PAGE, PAGE, create(PAGE));
+    tensor_report(both.address, 2 * PAGE, PAGE);
+    fill(both);
+    age(ticker);
+    stir(both, ticker);
+    age(ticker);
+    read_back(both);
+}
+
 static bool create_pages(CUmemGenericAllocationHandle *handles, size_t count)
 {
     size_t made = 0;
@@ -684,6 +700,7 @@ int main(int argc, char **argv)
         SCENARIO(until_full),
         SCENARIO(graph_outlives_its_mapping),
         SCENARIO(striped_over_devices),
+        SCENARIO(half_in_a_borrowed_page),
         SCENARIO(cache_that_stays),
         SCENARIO(freed_by_address),
         SCENARIO(exported_after_registration),

@@ -411,6 +411,15 @@ static void a_move_may_end_after_its_block_was_freed(void **state)
     assert_verdicts(judge(NULL), "H-HH");
 }
 
+static void a_piece_may_stay_after_its_block_was_freed(void **state)
+{
+    (void)state;
+    records[FREE_B].span = A;
+    records[LOAD_A] = (struct ts_trace_record){TS_RECORD_STAYED, .span = A, .tier = TS_TIER_HOST};
+    records[USE_A_AGAIN].type = 0;
+    assert_verdicts(judge(NULL), "H-HH");
+}
+
 /* The next block at that address does not inherit the piece. */
 static void an_allocation_may_fail_after_it_was_mapped_in_place(void **state)
 {
@@ -478,6 +487,7 @@ int main(void)
         CHECKER_TEST(an_eviction_without_a_copy_counts_as_any_other),
         CHECKER_TEST(a_piece_that_stays_is_in_hbm_without_a_load),
         CHECKER_TEST(a_move_may_end_after_its_block_was_freed),
+        CHECKER_TEST(a_piece_may_stay_after_its_block_was_freed),
         CHECKER_TEST(an_allocation_may_fail_after_it_was_mapped_in_place),
         CHECKER_TEST(a_lesser_log_says_what_it_cannot_show),
         CHECKER_TEST(records_in_any_order_and_of_any_size_are_survived),
