@@ -51,11 +51,9 @@ CUdeviceptr range_reserve(size_t bytes)
 
 CUmemGenericAllocationHandle handle_create(int device, size_t bytes)
 {
-    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
     CUmemGenericAllocationHandle handle;
 
-    CHECK_TWICE(cuMemCreate(&handle, bytes, &properties, 0));
+    CHECK_TWICE(cuMemCreate(&handle, bytes, MEMORY_ON(device), 0));
     return handle;
 }
 

@@ -158,14 +158,12 @@ static void queries(void)
 /* A tensor in the pages of an expandable segment is one range to the program. */
 static void mappings(void)
 {
-    CUmemAllocationProp device = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
     CUmemGenericAllocationHandle handle;
     CUdeviceptr base;
 
     CHECK(cuMemAddressReserve(&base, 16 * MIB, 0, 0, 0));
     for (size_t offset = 0; offset < 8 * MIB; offset += 4 * MIB) {
-        CHECK(cuMemCreate(&handle, 4 * MIB, &device, 0));
+        CHECK(cuMemCreate(&handle, 4 * MIB, MEMORY_ON(0), 0));
         CHECK(cuMemMap(base + offset, 4 * MIB, 0, handle, 0));
     }
     REQUIRE(info_at(base + 5 * MIB).base == pointer_to(base + 4 * MIB));

@@ -67,11 +67,9 @@ FRAME void from_pool(void)
 
 static void create_on(int device)
 {
-    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
     CUmemGenericAllocationHandle handle;
 
-    CHECK(cuMemCreate(&handle, BYTES, &properties, 0));
+    CHECK(cuMemCreate(&handle, BYTES, MEMORY_ON(device), 0));
     CHECK(cuMemRelease(handle));
 }
 

@@ -124,9 +124,7 @@ static void every_way(void)
 static void across_mappings(void)
 {
     enum { PARTS = 4 };
-    const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                            .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
-    const CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    const CUmemAccessDesc access = {MEMORY_ON(0)->location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     struct tensor parts[PARTS];
     CUmemGenericAllocationHandle handle;
     CUdeviceptr first;
@@ -135,7 +133,7 @@ static void across_mappings(void)
     CHECK(cuMemAddressReserve(&first, PARTS * VICTIM_BYTES, 0, 0, 0));
     for (size_t i = 0; i < PARTS; i++) {
         parts[i] = (struct tensor){first + i * VICTIM_BYTES, WORDS(VICTIM_BYTES)};
-        CHECK(cuMemCreate(&handle, VICTIM_BYTES, &properties, 0));
+        CHECK(cuMemCreate(&handle, VICTIM_BYTES, MEMORY_ON(0), 0));
         CHECK(cuMemMap(parts[i].address, VICTIM_BYTES, 0, handle, 0));
         CHECK(cuMemSetAccess(parts[i].address, VICTIM_BYTES, &access, 1));
         CHECK(cuMemsetD8_v2(parts[i].address, (unsigned char)i, VICTIM_BYTES));

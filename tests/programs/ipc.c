@@ -510,8 +510,6 @@ static void offer(void)
 
 static void other_routes(void)
 {
-    const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                            .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
     CUmemGenericAllocationHandle physical;
     CUdeviceptr pooled, mapped, pitched;
     CUipcMemHandle handle;
@@ -520,7 +518,7 @@ static void other_routes(void)
     CHECK(cuMemAllocAsync(&pooled, VICTIM_BYTES, NULL));
     CHECK(cuMemAllocPitch_v2(&pitched, &pitch, 4096, 2048, 4));
     CHECK(cuMemAddressReserve(&mapped, VICTIM_BYTES, 0, 0, 0));
-    CHECK(cuMemCreate(&physical, VICTIM_BYTES, &properties, 0));
+    CHECK(cuMemCreate(&physical, VICTIM_BYTES, MEMORY_ON(0), 0));
     CHECK(cuMemMap(mapped, VICTIM_BYTES, 0, physical, 0));
     for (const CUdeviceptr *address = (CUdeviceptr[]){pooled, mapped, pitched, 0}; *address;
          address++)

@@ -40,14 +40,11 @@ static struct ibv_pd *own_domain(void)
     return domain;
 }
 
-static const CUmemAllocationProp on_device = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                              .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
-
 static CUmemGenericAllocationHandle create(size_t bytes)
 {
     CUmemGenericAllocationHandle handle;
 
-    CHECK(cuMemCreate(&handle, bytes, &on_device, 0));
+    CHECK(cuMemCreate(&handle, bytes, MEMORY_ON(0), 0));
     return handle;
 }
 
@@ -61,7 +58,7 @@ static CUdeviceptr reserve(size_t bytes)
 
 static struct tensor map(CUdeviceptr address, size_t bytes, CUmemGenericAllocationHandle handle)
 {
-    const CUmemAccessDesc access = {on_device.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    const CUmemAccessDesc access = {MEMORY_ON(0)->location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
 
     CHECK(cuMemMap(address, bytes, 0, handle, 0));
     CHECK(cuMemSetAccess(address, bytes, &access, 1));

@@ -126,12 +126,10 @@ static void multicast(void)
 
 static void handles(void)
 {
-    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
     CUmemGenericAllocationHandle handle;
 
     start();
-    CHECK(cuMemCreate(&handle, VICTIM_BYTES, &properties, 0));
+    CHECK(cuMemCreate(&handle, VICTIM_BYTES, MEMORY_ON(0), 0));
     CHECK(argument(0) ? cuLogicalEndpointBindMem(ENDPOINT, 0, 0, handle, 0, VICTIM_BYTES, 0)
                       : cuMulticastBindMem_v2(1, 0, 0, handle, 0, VICTIM_BYTES, 0));
 }

@@ -84,13 +84,11 @@ static void in_small_pages(void)
 /* The refusal has to come from cuMemCreate: frameworks take one from cuMemMap for a fault. */
 static void handles_until_full(void)
 {
-    const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                            .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
     CUmemGenericAllocationHandle handle;
     CUdeviceptr range;
 
     CHECK(cuMemAddressReserve(&range, MOST * VICTIM_BYTES, 0, 0, 0));
-    for (size_t i = 0; i < MOST && !cuMemCreate(&handle, VICTIM_BYTES, &properties, 0); i++)
+    for (size_t i = 0; i < MOST && !cuMemCreate(&handle, VICTIM_BYTES, MEMORY_ON(0), 0); i++)
         CHECK(cuMemMap(range + i * VICTIM_BYTES, VICTIM_BYTES, 0, handle, 0));
 }
 

@@ -132,13 +132,11 @@ static void small_allocations(void)
 static CUdeviceptr map_by_hand(size_t bytes)
 {
     const CUmemLocation device = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
-    const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                            .location = device};
     CUmemGenericAllocationHandle handle;
     CUdeviceptr address;
 
     CHECK(cuMemAddressReserve(&address, bytes, 0, 0, 0));
-    CHECK(cuMemCreate(&handle, bytes, &properties, 0));
+    CHECK(cuMemCreate(&handle, bytes, MEMORY_ON(0), 0));
     CHECK(cuMemMap(address, bytes, 0, handle, 0));
     CHECK(cuMemSetAccess(address, bytes,
                          &(CUmemAccessDesc){device, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1));

@@ -261,11 +261,9 @@ static void slow_free(void)
 
 static void slow_release(void)
 {
-    const CUmemAllocationProp device = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                        .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
     CUmemGenericAllocationHandle handle;
 
-    CHECK(cuMemCreate(&handle, 2 * MIB, &device, 0));
+    CHECK(cuMemCreate(&handle, 2 * MIB, MEMORY_ON(0), 0));
     meddle(have_the_limit_taken, false);
     CHECK(cuMemRelease(handle));
 }

@@ -23,6 +23,11 @@ enum { EXIT_USAGE = 2, EXIT_OUT_OF_MEMORY = 3, EXIT_NO_DEVICE = 4 };
     "  mov.u32 block, %nctaid.x;\n"        \
     "  mul.wide.u32 stride, block, width;\n"
 
+/* For cuMemCreate. */
+#define MEMORY_ON(ordinal)                                               \
+    (&(const CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED, \
+                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, ordinal}})
+
 #define CHECK(call) gpu_check(call, #call)
 void gpu_check(CUresult result, const char *what);
 
