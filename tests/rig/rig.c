@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 /* The linker sends tiershim's calls of `name` to wrap_name. rig.mk finds the names here. */
 #define WRAP(name) \
@@ -81,19 +82,17 @@ static bool is_chosen(const void *place)
     return chosen;
 }
 
-static bool is_pager_locked(void)
+/* A trylock would also fail while the mover has the lock, and this thread is anywhere. */
+static bool holds_pager_lock(void)
 {
-    if (pthread_mutex_trylock(&ts_process.lock) != 0)
-        return true;
-    ts_unlock();
-    return false;
+    return __atomic_load_n(&ts_process.lock.__data.__owner, __ATOMIC_RELAXED) == gettid();
 }
 
 static bool fails(const void *place)
 {
     void (*handler)(void) = interruption;
 
-    if (handler && is_pager_locked()) {
+    if (handler && holds_pager_lock()) {
         interruption = NULL;
         handler();
     }
