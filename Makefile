@@ -38,10 +38,7 @@ all: default
 include packages/glibc/glibc.mk
 include hooks/cudart/cudart.mk
 
-# These set flags, so a release that changes one must not reuse old objects.
-PRODUCT_MAKEFILES := $(MAKEFILE_LIST)
-
-$(BUILD)/obj/%.o: %.c $(PRODUCT_MAKEFILES)
+$(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(TS_CPPFLAGS) $(TS_CFLAGS) -MMD -MP -c $< -o $@
 
@@ -49,7 +46,7 @@ $(BUILD)/obj/%.o: %.c $(PRODUCT_MAKEFILES)
 # an earlier preload's indirect functions, such as a strlen, cannot be resolved yet.
 $(call objects,hooks/cuda/launch.c shim/tensors.c): private TS_CFLAGS += -fno-plt
 
-$(BUILD)/obj/%.o: %.S $(PRODUCT_MAKEFILES)
+$(BUILD)/obj/%.o: %.S
 	@mkdir -p $(@D)
 	$(CC) $(TS_CPPFLAGS) -MMD -MP -c $< -o $@
 
@@ -78,4 +75,7 @@ clean:
 
 include packages/packages.mk
 include $(wildcard tests/*.mk tests/*/*.mk examples/*.mk)
+
+# Makefiles set flags, so a change to one outdates these objects, whichever rule compiled them.
+$(shell find $(BUILD)/obj -name '*.o' 2>/dev/null): $(MAKEFILE_LIST)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

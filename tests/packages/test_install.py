@@ -123,8 +123,9 @@ class MakeInstall(InstallationTest):
 
 class Rebuilding(InstallationTest):
     def test_changed_flags_leave_no_stale_object(self):
-        for source in ("shim/tensors", "hooks/dlsym_entry"):
+        for source in ("shim/tensors", "hooks/dlsym_entry", "rigged/shim/pinned"):
             target = f"{BUILD_NAME}/obj/{source}.o"
+            make(target)
             make("--question", target)
             for makefile in ("Makefile", "packages/glibc/glibc.mk", "hooks/cudart/cudart.mk"):
                 make("--question", f"--what-if={makefile}", target, status=1)
