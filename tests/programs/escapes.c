@@ -124,7 +124,8 @@ static void every_way(void)
 static void across_mappings(void)
 {
     enum { PARTS = 4 };
-    const CUmemAccessDesc access = {MEMORY_ON(0)->location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    const CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, 0},
+                                    CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     struct tensor parts[PARTS];
     CUmemGenericAllocationHandle handle;
     CUdeviceptr first;

@@ -58,7 +58,8 @@ static CUdeviceptr reserve(size_t bytes)
 
 static struct tensor map(CUdeviceptr address, size_t bytes, CUmemGenericAllocationHandle handle)
 {
-    const CUmemAccessDesc access = {MEMORY_ON(0)->location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    const CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, 0},
+                                    CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
 
     CHECK(cuMemMap(address, bytes, 0, handle, 0));
     CHECK(cuMemSetAccess(address, bytes, &access, 1));

@@ -45,11 +45,9 @@ CUdeviceptr nccl_allocate(size_t bytes)
 
 CUmemGenericAllocationHandle nccl_create(size_t bytes)
 {
-    const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                            .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
     CUmemGenericAllocationHandle handle;
 
-    must(cuMemCreate(&handle, bytes, &properties, 0));
+    must(cuMemCreate(&handle, bytes, MEMORY_ON(0), 0));
     return handle;
 }
 
