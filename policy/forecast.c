@@ -17,6 +17,9 @@
 #define NEGLIGIBLE_DIVISOR 64
 #define MAX_SEARCH_PAUSE 32
 #define CHATTER_DIVISOR 16
+/* More ticks than a layer takes. After a checkpoint the cursor may lie many steps back, and by the
+ * share alone the weights would be chatter then, which would leave nothing to correct it. */
+#define LONGEST_CHATTER_GAP 512
 #define BIRTHS_REMEMBERED 256
 /* A use that is this little overdue is still expected. */
 #define GRACE (TS_WINDOW / 2)
@@ -230,7 +233,7 @@ static bool is_chatter(const struct ts_forecast *forecast, const struct ts_histo
 {
     uint64_t gap = history->now - ts_visits_all(&tensor->visits)[tensor->visits.count - 2].last;
 
-    return gap < forecast->lag / CHATTER_DIVISOR &&
+    return gap < ts_min(forecast->lag / CHATTER_DIVISOR, LONGEST_CHATTER_GAP) &&
            history->now < forecast->last_match + forecast->lag;
 }
 
