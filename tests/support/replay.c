@@ -150,6 +150,14 @@ void replay_launch(struct replay *replay)
     ts_ledger_submit(ledger);
 }
 
+void replay_sweep(struct replay *replay, unsigned first, unsigned count)
+{
+    for (unsigned i = first; i < first + count; i++) {
+        replay_name(replay, REPLAY_SLOT(i));
+        replay_launch(replay);
+    }
+}
+
 struct replay_figures replay_take_figures(struct replay *replay)
 {
     struct replay_figures figures = replay->figures;

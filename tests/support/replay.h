@@ -33,6 +33,11 @@ void replay_name(struct replay *replay, uint64_t address);
 /* Launches with what has been named since the last launch. */
 void replay_launch(struct replay *replay);
 
+/* For made-up jobs, in which each tensor fills one unit of its own. */
+#define REPLAY_SLOT(i) (TS_GIB(1) + (uint64_t)(i)*TS_UNIT_BYTES)
+/* One launch for each of these slots in turn. */
+void replay_sweep(struct replay *replay, unsigned first, unsigned count);
+
 struct replay_figures replay_take_figures(struct replay *replay);
 
 #endif

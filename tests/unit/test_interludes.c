@@ -10,11 +10,10 @@
 /* Each tensor fills one unit. A layer has a weight, optimizer state and an activation. */
 enum { LAYERS = 60, CAPACITY = 150, OVERFLOW = 3 * LAYERS - CAPACITY };
 
-#define SLOT(i) (TS_GIB(1) + (uint64_t)(i)*TS_UNIT_BYTES)
-#define WEIGHT(layer) SLOT(layer)
-#define STATE(layer) SLOT(LAYERS + (layer))
-#define ACTIVATION(layer) SLOT(2 * LAYERS + (layer))
-#define WORKSPACE SLOT(3 * LAYERS)
+#define WEIGHT(layer) REPLAY_SLOT(layer)
+#define STATE(layer) REPLAY_SLOT(LAYERS + (layer))
+#define ACTIVATION(layer) REPLAY_SLOT(2 * LAYERS + (layer))
+#define WORKSPACE REPLAY_SLOT(3 * LAYERS)
 
 /* This share of the layers takes one launch more, as when other lengths pick other kernels. */
 #define VARYING_PERCENT 10
@@ -78,13 +77,11 @@ static void evaluate(struct replay *replay)
         }
 }
 
-/* It reads the state in the order of its creation, and so resembles only the job's first step. */
+/* It reads the weights, then the state in the order of its creation, and so resembles only the
+ * job's first step. */
 static void save(struct replay *replay)
 {
-    for (unsigned layer = 0; layer < LAYERS; layer++)
-        use(replay, WEIGHT(layer), 1);
-    for (unsigned layer = 0; layer < LAYERS; layer++)
-        use(replay, STATE(layer), 1);
+    replay_sweep(replay, 0, 2 * LAYERS);
 }
 
 static void evaluate_and_save(struct replay *replay)
@@ -101,7 +98,7 @@ static void assert_resumes(void (*interlude)(struct replay *), unsigned steps_be
 
     seed = 1;
     for (unsigned i = 0; i <= 3 * LAYERS; i++)
-        replay_allocate(replay, SLOT(i), TS_UNIT_BYTES);
+        replay_allocate(replay, REPLAY_SLOT(i), TS_UNIT_BYTES);
     create(replay, WORKSPACE);
     for (unsigned layer = 0; layer < LAYERS; layer++)
         create(replay, WEIGHT(layer));

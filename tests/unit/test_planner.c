@@ -107,32 +107,22 @@ static void llama_that_fits_without_its_cache_moves_nothing(void **state)
 
 /* ---- Made-up jobs, in which each tensor fills one unit of its own ---- */
 
-#define SLOT(i) (TS_GIB(1) + (uint64_t)(i)*TS_UNIT_BYTES)
-
 static struct replay *job(unsigned capacity, unsigned tensors)
 {
     struct replay *replay = replay_new(capacity * TS_UNIT_BYTES);
 
     for (unsigned i = 0; i < tensors; i++) {
-        replay_allocate(replay, SLOT(i), TS_UNIT_BYTES);
-        replay_tensor(replay, SLOT(i), TS_UNIT_BYTES);
+        replay_allocate(replay, REPLAY_SLOT(i), TS_UNIT_BYTES);
+        replay_tensor(replay, REPLAY_SLOT(i), TS_UNIT_BYTES);
     }
     return replay;
-}
-
-static void sweep(struct replay *replay, unsigned first, unsigned count)
-{
-    for (unsigned i = first; i < first + count; i++) {
-        replay_name(replay, SLOT(i));
-        replay_launch(replay);
-    }
 }
 
 static struct ts_unit *unit_of(const struct replay *replay, unsigned slot)
 {
     struct ts_region *region;
 
-    LL_SEARCH_SCALAR(replay->planner.ledger.regions, region, address, SLOT(slot));
+    LL_SEARCH_SCALAR(replay->planner.ledger.regions, region, address, REPLAY_SLOT(slot));
     assert_non_null(region);
     return region->units;
 }
@@ -163,7 +153,7 @@ static void a_loop_loads_its_overflow_and_not_everything(void **state)
     for (unsigned round = 0; round < 3 + 20; round++) {
         if (round == 3)
             replay_take_figures(replay);
-        sweep(replay, 0, 200);
+        replay_sweep(replay, 0, 200);
     }
     assert_loads(replay, 20 * 50, 20 * 65);
     replay_free(replay);
@@ -177,8 +167,8 @@ static void the_outer_of_two_loops_is_foreseen(void **state)
     (void)state;
     for (unsigned step = 0; step < 6; step++) {
         for (unsigned pass = 0; pass < 6; pass++)
-            sweep(replay, 0, 100);
-        sweep(replay, 100, 100);
+            replay_sweep(replay, 0, 100);
+        replay_sweep(replay, 100, 100);
         if (step >= 3)
             assert_loads(replay, 35, 60);
         replay_take_figures(replay);
@@ -192,9 +182,9 @@ static void a_job_that_changes_its_loop_is_followed(void **state)
 
     (void)state;
     for (unsigned round = 0; round < 4; round++)
-        sweep(replay, 0, 270);
+        replay_sweep(replay, 0, 270);
     for (unsigned round = 0; round < 7; round++) {
-        sweep(replay, 270, 130);
+        replay_sweep(replay, 270, 130);
         if (round >= 4)
             assert_loads(replay, 25, 42);
         replay_take_figures(replay);
@@ -211,7 +201,7 @@ static void a_job_without_rhythm_is_not_made_much_worse(void **state)
 
     (void)state;
     for (unsigned i = 0; i < USES; i++)
-        sweep(replay, (unsigned)rand_r(&seed) % 200, 1);
+        replay_sweep(replay, (unsigned)rand_r(&seed) % 200, 1);
     assert_in_range(replay->figures.loaded / TS_UNIT_BYTES, USES * 4 / 10, USES * 3 / 4);
     replay_free(replay);
 }
@@ -226,7 +216,7 @@ static void find_streamed(struct replay *replay, bool is_streamed[WEIGHTS])
     for (unsigned i = 0; i < WEIGHTS; i++) {
         unsigned earlier = (i + WEIGHTS - TS_WINDOW - 2) % WEIGHTS;
 
-        sweep(replay, i, 1);
+        replay_sweep(replay, i, 1);
         is_streamed[earlier] = !count_in_hbm(replay, earlier, 1);
     }
 }
@@ -291,12 +281,12 @@ static struct replay_figures train_in(struct replay *replay, const unsigned *pla
 {
     for (unsigned i = 0; i < 2 * LAYERS; i++) {
         unsigned layer = i < LAYERS ? i : 2 * LAYERS - 1 - i;
-        uint64_t activation = SLOT(LAYERS + places[layer]);
+        uint64_t activation = REPLAY_SLOT(LAYERS + places[layer]);
 
         if (i < LAYERS)
             replay_tensor(replay, activation, TS_UNIT_BYTES);
         replay_name(replay, activation);
-        sweep(replay, layer, 1);
+        replay_sweep(replay, layer, 1);
         if (i >= LAYERS)
             replay_tensor(replay, activation, -(int64_t)TS_UNIT_BYTES);
     }
@@ -311,7 +301,7 @@ static void dropped_memory_is_mapped_ahead_only_while_births_keep_their_places(v
 
     (void)state;
     for (unsigned i = 0; i < PLACES; i++) {
-        replay_tensor(replay, SLOT(LAYERS + i), -(int64_t)TS_UNIT_BYTES);
+        replay_tensor(replay, REPLAY_SLOT(LAYERS + i), -(int64_t)TS_UNIT_BYTES);
         places[i] = i;
     }
     for (unsigned step = 0; step < 8; step++) {
@@ -342,8 +332,8 @@ static void advise(struct replay *replay, unsigned first, unsigned count, enum t
 static void add_20_after_90(struct replay *replay)
 {
     for (unsigned i = 90; i < 110; i++) {
-        replay_allocate(replay, SLOT(i), TS_UNIT_BYTES);
-        replay_tensor(replay, SLOT(i), TS_UNIT_BYTES);
+        replay_allocate(replay, REPLAY_SLOT(i), TS_UNIT_BYTES);
+        replay_tensor(replay, REPLAY_SLOT(i), TS_UNIT_BYTES);
     }
 }
 
@@ -354,7 +344,7 @@ static void cold_memory_leaves_first_and_expected_memory_last(void **state)
         struct replay *replay = job(100, 90);
         unsigned soon = (cold + 10) % 80;
 
-        sweep(replay, 0, 90);
+        replay_sweep(replay, 0, 90);
         advise(replay, cold, 5, TS_ADVICE_COLD);
         advise(replay, soon, 10, TS_ADVICE_SOON);
         add_20_after_90(replay);
@@ -369,11 +359,11 @@ static void a_use_a_birth_and_a_withdrawal_each_end_advice(void **state)
     struct replay *replay = job(100, 90);
 
     (void)state;
-    sweep(replay, 0, 90);
+    replay_sweep(replay, 0, 90);
     advise(replay, 0, 4, TS_ADVICE_COLD);
-    sweep(replay, 0, 1);
-    replay_tensor(replay, SLOT(1), -(int64_t)TS_UNIT_BYTES);
-    replay_tensor(replay, SLOT(1), TS_UNIT_BYTES);
+    replay_sweep(replay, 0, 1);
+    replay_tensor(replay, REPLAY_SLOT(1), -(int64_t)TS_UNIT_BYTES);
+    replay_tensor(replay, REPLAY_SLOT(1), TS_UNIT_BYTES);
     advise(replay, 2, 1, TS_ADVICE_NONE);
     for (unsigned i = 0; i < 4; i++)
         assert_int_equal(unit_of(replay, i)->advice, i < 3 ? TS_ADVICE_NONE : TS_ADVICE_COLD);
@@ -388,12 +378,12 @@ static void advice_loads_in_time_what_has_no_rhythm(void **state)
     unsigned seed = 7, coming[AHEAD] = {199, 199};
 
     (void)state;
-    sweep(replay, 0, 200);
+    replay_sweep(replay, 0, 200);
     replay_take_figures(replay);
     for (unsigned i = 0; i < USES; i++) {
         unsigned *next = &coming[i % AHEAD];
 
-        sweep(replay, *next, 1);
+        replay_sweep(replay, *next, 1);
         advise(replay, *next = (unsigned)rand_r(&seed) % 200, 1, TS_ADVICE_SOON);
     }
     assert_in_range(replay->figures.loaded / TS_UNIT_BYTES, USES * 4 / 10, USES * 3 / 4);
@@ -407,13 +397,13 @@ static void mistaken_advice_costs_a_bounded_time(void **state)
     struct replay *replay = job(100, 250);
 
     (void)state;
-    sweep(replay, 0, 250);
+    replay_sweep(replay, 0, 250);
     advise(replay, 50, 200, TS_ADVICE_SOON);
     replay_take_figures(replay);
     for (unsigned ticks = 0; ticks < TS_SOON_TICKS + 300; ticks += 50)
-        sweep(replay, 0, 50);
+        replay_sweep(replay, 0, 50);
     assert_in_range(replay_take_figures(replay).loaded / TS_UNIT_BYTES, 0, 2 * TS_SOON_TICKS);
-    sweep(replay, 0, 50);
+    replay_sweep(replay, 0, 50);
     assert_loads(replay, 0, 0);
     replay_free(replay);
 }
@@ -426,7 +416,7 @@ static void a_unit_that_is_being_written_ahead_is_waited_for(void **state)
 
     (void)state;
     for (unsigned round = 0; round < 4; round++)
-        sweep(replay, 0, 40);
+        replay_sweep(replay, 0, 40);
 
     struct ts_unit *unit = ts_queue_first(queues, TS_QUEUE_IDLE);
 
