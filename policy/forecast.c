@@ -7,10 +7,17 @@
 #define MAX_TOLERANCE 16
 /* Earlier visits of one tensor that a search tries as the cursor. */
 #define CANDIDATES 64
-/* With this weight for each older probe, five visits that agree on a new lag outvote the old one,
- * and a stale pointer does not. */
+/* The weight of each older probe. */
 #define PROBE_DECAY 0.85
 #define SCORE_TO_TRUST 1.5
+/* Up to one launch in a hundred has a stale pointer into a live tensor. Where no anchor is used, as
+ * in a backward pass, a few of those would outvote the true lag. So matches earn pardons for
+ * misses. After a real change the misses come in a row, with nothing between to confirm the cursor.
+ */
+#define MATCHES_PER_PARDON 4
+#define TICKS_PER_PARDON 256
+#define MAX_PARDONS 16
+#define MAX_PARDONS_IN_A_ROW 2
 /* A shorter lag is taken if it has this share of the score, and misses at most one part in this
  * many of the memory in use. */
 #define NEARLY_AS_GOOD 0.9
@@ -79,9 +86,16 @@ static bool is_usable(uint64_t lag)
     return lag > TS_WINDOW && lag < TS_HORIZON;
 }
 
-static void align(struct ts_forecast *forecast, const struct ts_history *history, uint64_t lag)
+static void confirm(struct ts_forecast *forecast, const struct ts_history *history, uint64_t lag)
 {
     forecast->lag = lag;
+    forecast->last_confirmed = history->now;
+    forecast->pardons_in_a_row = 0;
+}
+
+static void align(struct ts_forecast *forecast, const struct ts_history *history, uint64_t lag)
+{
+    confirm(forecast, history, lag);
     forecast->last_match = history->now;
     if (lag)
         forecast->birth_lag = history->births - ts_history_at(history, history->now - lag)->births;
@@ -141,6 +155,11 @@ void ts_forecast_search(struct ts_forecast *forecast, const struct ts_history *h
     search(forecast, history, TS_WINDOW);
 }
 
+static const struct ts_visit_span *last_visit(const struct ts_tensor *tensor)
+{
+    return ts_visits_all(&tensor->visits) + tensor->visits.count - 1;
+}
+
 /* Whether nearly all the memory that the last period used also comes round within `lag`. The score
  * cannot tell: an inner loop explains the latest visits as well as the outer one does. */
 static bool covers_all_uses(const struct ts_forecast *forecast, const struct ts_history *history,
@@ -150,8 +169,7 @@ static bool covers_all_uses(const struct ts_forecast *forecast, const struct ts_
     uint64_t used = 0, missed = 0;
 
     DL_FOREACH (history->living, tensor) {
-        const struct ts_visit_span *last =
-            ts_visits_all(&tensor->visits) + tensor->visits.count - 1;
+        const struct ts_visit_span *last = last_visit(tensor);
         uint64_t idle = ts_less(history->now, last->last);
         uint64_t gap = tensor->visits.count > 1 ? last->first - last[-1].last : 0;
 
@@ -218,7 +236,9 @@ static uint64_t matching_lag(const struct ts_forecast *forecast, const struct ts
                              const struct ts_tensor *model)
 {
     uint64_t cursor = ts_forecast_cursor(forecast, history);
-    uint64_t drift = (history->now - forecast->last_match) / 8;
+    /* A stale pointer recurs with each layer, so any more leeway would let it shift the cursor by
+     * whole layers. */
+    uint64_t drift = (history->now - forecast->last_confirmed) / 8;
     uint64_t then = nearest_visit(model, cursor, history->now);
     bool matches = then && distance(then, cursor) <= tolerance(forecast->lag) + drift;
 
@@ -226,19 +246,58 @@ static uint64_t matching_lag(const struct ts_forecast *forecast, const struct ts
 }
 
 /* A workspace that every layer uses fits the period of one layer as well as that of the step, and
- * would outvote the tensors that tell them apart. It gets a say only once those have fallen silent.
- */
+ * would outvote the tensors that tell them apart. */
 static bool is_chatter(const struct ts_forecast *forecast, const struct ts_history *history,
                        const struct ts_tensor *tensor)
 {
-    uint64_t gap = history->now - ts_visits_all(&tensor->visits)[tensor->visits.count - 2].last;
+    uint64_t gap = history->now - last_visit(tensor)[-1].last;
 
-    return gap < ts_min(forecast->lag / CHATTER_DIVISOR, LONGEST_CHATTER_GAP) &&
-           history->now < forecast->last_match + forecast->lag;
+    return gap < ts_min(forecast->lag / CHATTER_DIVISOR, LONGEST_CHATTER_GAP);
+}
+
+/* One stale pointer may stay on the stack for a whole pass, and must not use up all pardons. */
+static bool is_suspect(const struct ts_forecast *forecast, const struct ts_history *history,
+                       const struct ts_tensor *tensor)
+{
+    return tensor->pardoned_at && history->now < tensor->pardoned_at + forecast->lag;
+}
+
+/* Chatter and suspects count only once all other anchors have fallen silent. */
+static bool has_a_say(const struct ts_forecast *forecast, const struct ts_history *history,
+                      const struct ts_tensor *tensor)
+{
+    return history->now >= forecast->last_match + forecast->lag ||
+           !(is_chatter(forecast, history, tensor) || is_suspect(forecast, history, tensor));
+}
+
+static void note_match(struct ts_forecast *forecast, const struct ts_history *history, uint64_t lag)
+{
+    uint64_t most_pardons = ts_min(lag / TICKS_PER_PARDON, MAX_PARDONS);
+
+    align(forecast, history, lag);
+    forecast->search_pause /= 2;
+    forecast->credit = ts_min(forecast->credit + 1, most_pardons * MATCHES_PER_PARDON);
+}
+
+static void note_miss(struct ts_forecast *forecast, const struct ts_history *history,
+                      struct ts_tensor *tensor)
+{
+    /* One pardon covers all the pointers of a launch. */
+    if (forecast->pardoned_at == history->now)
+        return;
+    if (forecast->credit < MATCHES_PER_PARDON ||
+        forecast->pardons_in_a_row == MAX_PARDONS_IN_A_ROW) {
+        forecast->credit = 0;
+        search_after_miss(forecast, history);
+        return;
+    }
+    forecast->credit -= MATCHES_PER_PARDON;
+    forecast->pardons_in_a_row++;
+    forecast->pardoned_at = tensor->pardoned_at = history->now;
 }
 
 void ts_forecast_visit(struct ts_forecast *forecast, const struct ts_history *history,
-                       const struct ts_tensor *tensor, bool follow)
+                       struct ts_tensor *tensor, bool follow)
 {
     uint64_t lag = 0;
 
@@ -246,22 +305,20 @@ void ts_forecast_visit(struct ts_forecast *forecast, const struct ts_history *hi
         const struct ts_tensor *model = ts_forecast_model(forecast, history, tensor);
 
         lag = matching_lag(forecast, history, model);
-        if (model != tensor || is_chatter(forecast, history, tensor)) {
+        if (model != tensor || !has_a_say(forecast, history, tensor)) {
             /* Twins carry the cursor through stretches without anchors, such as a backward pass.
              * One may be mistaken, so it gets only a nudge, and no say in who is whose twin. */
             if (lag && distance(lag, forecast->lag) <= GRACE)
-                forecast->lag = lag;
+                confirm(forecast, history, lag);
             return;
         }
     }
     forecast->newest_probe++;
     forecast->probes[forecast->newest_probe % TS_PROBES] = (struct ts_probe){tensor, history->now};
-    if (lag) {
-        align(forecast, history, lag);
-        forecast->search_pause /= 2;
-    } else if (follow) {
-        search_after_miss(forecast, history);
-    }
+    if (lag)
+        note_match(forecast, history, lag);
+    else if (follow)
+        note_miss(forecast, history, tensor);
 }
 
 void ts_forecast_forget(struct ts_forecast *forecast, const struct ts_tensor *tensor)
@@ -296,8 +353,7 @@ uint64_t ts_forecast_due(const struct ts_forecast *forecast, const struct ts_his
 {
     const struct ts_tensor *model = ts_forecast_model(forecast, history, tensor);
     uint64_t cursor = ts_forecast_cursor(forecast, history);
-    uint64_t idle =
-        history->now + 1 - ts_visits_all(&tensor->visits)[tensor->visits.count - 1].last;
+    uint64_t idle = history->now + 1 - last_visit(tensor)->last;
 
     /* Just born or dying, or too young to have shown that it is here to stay. */
     if (idle <= TS_WINDOW || (model == tensor && tensor->born + forecast->lag / 8 > history->now))

@@ -20,8 +20,12 @@ struct ts_forecast {
     uint64_t lag;   /* 0 without a forecast */
     uint64_t epoch; /* changes when the cursor jumps, which voids all predictions */
     uint64_t birth_lag;
-    int birthplace_score; /* recent births that came where they were due, less the others */
-    uint64_t last_match;
+    int birthplace_score;    /* recent births that came where they were due, less the others */
+    uint64_t last_match;     /* of an anchor */
+    uint64_t last_confirmed; /* by any tensor */
+    uint64_t credit;         /* matches that have not been spent on pardons */
+    uint64_t pardoned_at;
+    unsigned pardons_in_a_row;
     uint64_t next_search, search_pause;
     /* The latest visits that could be an anchor's: what a guess at the lag has to explain. */
     struct ts_probe {
@@ -51,7 +55,7 @@ static inline bool ts_forecast_knows_birthplaces(const struct ts_forecast *forec
 
 /* A visit of `tensor` began at this tick. The cursor moves only if `follow` is set. */
 void ts_forecast_visit(struct ts_forecast *forecast, const struct ts_history *history,
-                       const struct ts_tensor *tensor, bool follow);
+                       struct ts_tensor *tensor, bool follow);
 /* Call before a tensor is buried. */
 void ts_forecast_forget(struct ts_forecast *forecast, const struct ts_tensor *tensor);
 

@@ -18,6 +18,7 @@ struct ts_tensor {
 
     /* The forecast's. */
     uint64_t twin, twin_epoch;
+    uint64_t pardoned_at; /* the tick of its last miss that was let pass, or 0 */
 
     /* The ledger's, until the window after its death has passed. */
     struct ts_region *region;
