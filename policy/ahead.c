@@ -70,7 +70,7 @@ static uint64_t last_visit(const struct ts_queues *queues, const struct ts_unit 
     for (const struct ts_tensor *tensor = NULL; (tensor = ts_unit_next_tensor(unit, tensor));) {
         if (tensor->born + queues->forecast.lag > queues->history.now)
             return 0;
-        began = ts_max(began, ts_visits_all(&tensor->visits)[tensor->visits.count - 1].first);
+        began = ts_max(began, ts_visits_latest(&tensor->visits)->first);
     }
     return began;
 }

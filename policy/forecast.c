@@ -155,11 +155,6 @@ void ts_forecast_search(struct ts_forecast *forecast, const struct ts_history *h
     search(forecast, history, TS_WINDOW);
 }
 
-static const struct ts_visit_span *last_visit(const struct ts_tensor *tensor)
-{
-    return ts_visits_all(&tensor->visits) + tensor->visits.count - 1;
-}
-
 /* Whether nearly all the memory that the last period used also comes round within `lag`. The score
  * cannot tell: an inner loop explains the latest visits as well as the outer one does. */
 static bool covers_all_uses(const struct ts_forecast *forecast, const struct ts_history *history,
@@ -169,7 +164,7 @@ static bool covers_all_uses(const struct ts_forecast *forecast, const struct ts_
     uint64_t used = 0, missed = 0;
 
     DL_FOREACH (history->living, tensor) {
-        const struct ts_visit_span *last = last_visit(tensor);
+        const struct ts_visit_span *last = ts_visits_latest(&tensor->visits);
         uint64_t idle = ts_less(history->now, last->last);
         uint64_t gap = tensor->visits.count > 1 ? last->first - last[-1].last : 0;
 
@@ -250,7 +245,7 @@ static uint64_t matching_lag(const struct ts_forecast *forecast, const struct ts
 static bool is_chatter(const struct ts_forecast *forecast, const struct ts_history *history,
                        const struct ts_tensor *tensor)
 {
-    uint64_t gap = history->now - last_visit(tensor)[-1].last;
+    uint64_t gap = history->now - ts_visits_latest(&tensor->visits)[-1].last;
 
     return gap < ts_min(forecast->lag / CHATTER_DIVISOR, LONGEST_CHATTER_GAP);
 }
@@ -353,7 +348,7 @@ uint64_t ts_forecast_due(const struct ts_forecast *forecast, const struct ts_his
 {
     const struct ts_tensor *model = ts_forecast_model(forecast, history, tensor);
     uint64_t cursor = ts_forecast_cursor(forecast, history);
-    uint64_t idle = history->now + 1 - last_visit(tensor)->last;
+    uint64_t idle = history->now + 1 - ts_visits_latest(&tensor->visits)->last;
 
     /* Just born or dying, or too young to have shown that it is here to stay. */
     if (idle <= TS_WINDOW || (model == tensor && tensor->born + forecast->lag / 8 > history->now))

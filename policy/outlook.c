@@ -49,7 +49,7 @@ static void list_gaps(struct ts_outlook *outlook, const struct ts_forecast *fore
     DL_FOREACH (history->living, tensor) {
         add_past_gaps(outlook, tensor);
         if (!tensor->died)
-            add_gap(outlook, ts_visits_all(&tensor->visits)[tensor->visits.count - 1].last,
+            add_gap(outlook, ts_visits_latest(&tensor->visits)->last,
                     ts_forecast_due(forecast, history, tensor) + forecast->lag, tensor->bytes);
     }
     tensor = history->dead ? history->dead->prev : NULL;

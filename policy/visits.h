@@ -28,6 +28,12 @@ static inline const struct ts_visit_span *ts_visits_all(const struct ts_visits *
     return visits->grown ? visits->grown : visits->few;
 }
 
+/* There must be one, as there is for every tensor. */
+static inline const struct ts_visit_span *ts_visits_latest(const struct ts_visits *visits)
+{
+    return ts_visits_all(visits) + visits->count - 1;
+}
+
 /* Returns whether this use began a visit. Short of memory, it forgets the oldest ones. */
 bool ts_visits_add(struct ts_visits *visits, uint64_t tick);
 
