@@ -47,7 +47,7 @@ def label(axes: Any, text: str, point: Point, colour: str, side: int, rise: floa
 
 
 def draw_panel(axes: Any, panel: Panel, is_large: bool) -> None:
-    points = [panel.native, *panel.tiershim, *panel.peers.values()]
+    points = [panel.native, *panel.tiershim, *panel.other_run, *panel.peers.values()]
     width = 1.08 * max(point.gib for point in points)
     height = max(TOP_PERCENT, 1.1 * max(point.percent for point in points))
     axes.set(title=panel.name, xlim=(0, width), ylim=(0, height), yticks=range(0, 101, 25))
@@ -58,7 +58,10 @@ def draw_panel(axes: Any, panel: Panel, is_large: bool) -> None:
     if panel.tiershim:
         axes.plot(*zip(*panel.tiershim, strict=True), "o-", color=BLUE)
         middle = panel.tiershim[len(panel.tiershim) // 2]
-        label(axes, "tiershim", middle, BLUE, LEFT, rise=6)
+        label(axes, "tiershim", middle, BLUE, RIGHT if panel.other_run else LEFT, rise=6)
+    if panel.other_run:
+        axes.plot(*zip(*panel.other_run, strict=True), "o--", color=BLUE, markerfacecolor="none")
+        label(axes, "tiershim, another run", panel.other_run[-1], BLUE, LEFT, rise=6)
     for name, point in panel.peers.items():
         axes.plot(*point, "D", color=ORANGE, markersize=5)
         # In the large panel, tiershim's line lies to a peer's left.
@@ -98,7 +101,8 @@ def main() -> None:
     except (OSError, ValueError) as error:
         sys.exit(str(error))
     for panel in panels:
-        print(f"{panel.name}: {len(panel.tiershim)} of tiershim's limits, {len(panel.peers)} peers")
+        limits = len(panel.tiershim) + len(panel.other_run)
+        print(f"{panel.name}: {limits} of tiershim's limits, {len(panel.peers)} peers")
 
 
 if __name__ == "__main__":
